@@ -1,0 +1,206 @@
+//! A HyperLogLog with Redis's hash, registers and estimator, so that the same
+//! elements give the same count in both.
+
+mod dense;
+mod estimate;
+mod format;
+
+use std::fmt;
+
+use self::dense::{DENSE_LEN, Dense};
+use self::estimate::{estimate, murmur64a};
+pub use self::format::InvalidHll;
+use super::storage::ints::Ints;
+
+const INDEX_BITS: u32 = 14;
+const REGISTERS: usize = 1 << INDEX_BITS;
+const RANK_MAX: u8 = (64 - INDEX_BITS + 1) as u8;
+/// At three bytes each, a quarter of the dense size.
+const SPARSE_LEN_MAX: usize = 1023;
+
+/// Counts distinct elements in at most 12 KiB, with a standard error of 0.81%.
+///
+/// ```
+/// let mut visitors = kvengine::types::Hll::from_iter(["ant", "bee", "ant"]);
+/// visitors.insert(b"cat");
+/// assert_eq!(visitors.count(), 3);
+/// ```
+#[derive(Clone)]
+pub struct Hll(Encoding);
+
+#[derive(Clone)]
+enum Encoding {
+    /// `index << 8 | rank` for each register that is not zero.
+    Sparse(Ints),
+    Dense(Box<Dense>),
+}
+
+/// Where a register is or would go among the sparse ones, and its rank.
+#[inline]
+fn find_sparse(ints: &Ints, index: u16) -> (usize, u8) {
+    let at = ints.rank(u64::from(index) << 8);
+    (at, ints.get(at).filter(|found| found >> 8 == index.into()).map_or(0, |found| found as u8))
+}
+
+impl Hll {
+    /// A sketch of nothing.
+    pub fn new() -> Self {
+        Self(Encoding::Sparse(Ints::default()))
+    }
+
+    /// The index of the register that an element raises, and the rank it gives.
+    #[inline]
+    pub fn register_of(element: &[u8]) -> (u16, u8) {
+        let hash = murmur64a(element);
+        let rank = (hash >> INDEX_BITS | 1 << (RANK_MAX - 1)).trailing_zeros() + 1;
+        ((hash % REGISTERS as u64) as u16, rank as u8)
+    }
+
+    /// Adds an element, and tells whether that changed a register.
+    #[inline]
+    pub fn insert(&mut self, element: &[u8]) -> bool {
+        let (index, rank) = Self::register_of(element);
+        self.raise(index, rank)
+    }
+
+    /// Raises a register to at least `rank`, and tells whether it changed. An
+    /// index past 16,383 or a rank past 51 is ignored.
+    #[inline]
+    pub fn raise(&mut self, index: u16, rank: u8) -> bool {
+        if usize::from(index) >= REGISTERS || rank > RANK_MAX {
+            return false;
+        }
+        if let Encoding::Sparse(ints) = &mut self.0 {
+            let ((at, old), entry) = (find_sparse(ints, index), u64::from(index) << 8);
+            match old {
+                _ if old >= rank => return false,
+                1.. => ints.set(at, entry | u64::from(rank)),
+                0 if ints.len() < SPARSE_LEN_MAX => ints.insert(at, entry | u64::from(rank)),
+                0 => _ = self.dense_mut().raise(index.into(), rank),
+            }
+            return true;
+        }
+        self.dense_mut().raise(index.into(), rank)
+    }
+
+    /// The rank in a register; 0 if it was never raised or does not exist.
+    #[inline]
+    pub fn register(&self, index: u16) -> u8 {
+        match &self.0 {
+            Encoding::Sparse(ints) => find_sparse(ints, index).1,
+            Encoding::Dense(dense) if usize::from(index) < REGISTERS => dense.get(index.into()),
+            Encoding::Dense(_) => 0,
+        }
+    }
+
+    /// Starts loading a register into the cache, ahead of its use.
+    #[inline]
+    pub fn prefetch(&self, index: u16) {
+        match &self.0 {
+            Encoding::Sparse(ints) => ints.prefetch(),
+            Encoding::Dense(dense) => dense.prefetch(index.into()),
+        }
+    }
+
+    /// The index and rank of each register that is not zero, in order.
+    pub fn registers(&self) -> impl Iterator<Item = (u16, u8)> {
+        let len = match &self.0 {
+            Encoding::Sparse(ints) => ints.len(),
+            Encoding::Dense(_) => REGISTERS,
+        };
+        (0..len).filter_map(|at| match &self.0 {
+            Encoding::Sparse(ints) => ints.get(at).map(|entry| ((entry >> 8) as u16, entry as u8)),
+            Encoding::Dense(dense) => Some((at as u16, dense.get(at))).filter(|(_, r)| *r > 0),
+        })
+    }
+
+    /// Whether nothing was added.
+    pub fn is_empty(&self) -> bool {
+        self.registers().next().is_none()
+    }
+
+    /// The estimated number of distinct elements.
+    pub fn count(&self) -> u64 {
+        match &self.0 {
+            Encoding::Dense(dense) => dense.count(),
+            Encoding::Sparse(ints) => {
+                let mut histogram = [0; 64];
+                histogram[0] = (REGISTERS - ints.len()) as u32;
+                ints.iter().for_each(|entry| histogram[entry as usize % 64] += 1);
+                estimate(&histogram)
+            }
+        }
+    }
+
+    /// Adds the elements of `other`.
+    pub fn union_with(&mut self, other: &Self) {
+        match &other.0 {
+            _ if matches!(&self.0, Encoding::Sparse(ints) if ints.len() == 0) => {
+                *self = other.clone();
+            }
+            Encoding::Dense(dense) => self.dense_mut().union_with(dense),
+            Encoding::Sparse(_) => other.registers().for_each(|(i, r)| _ = self.raise(i, r)),
+        }
+    }
+
+    /// The estimated number of distinct elements in all of the sketches.
+    pub fn count_union<'a>(sketches: impl IntoIterator<Item = &'a Self>) -> u64 {
+        let mut union = Self::new();
+        union.dense_mut();
+        sketches.into_iter().for_each(|sketch| union.union_with(sketch));
+        union.count()
+    }
+
+    /// The dense registers, after changing to that encoding if need be.
+    #[inline]
+    fn dense_mut(&mut self) -> &mut Dense {
+        if let Encoding::Sparse(_) = self.0 {
+            self.make_dense();
+        }
+        let Encoding::Dense(dense) = &mut self.0 else { unreachable!("it was just made dense") };
+        dense
+    }
+
+    #[cold]
+    fn make_dense(&mut self) {
+        let mut dense = Box::new(Dense::from_bytes(&[0; DENSE_LEN]));
+        self.registers().for_each(|(index, rank)| _ = dense.raise(index.into(), rank));
+        self.0 = Encoding::Dense(dense);
+    }
+}
+
+impl Default for Hll {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Hll {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Hll").field("count", &self.count()).finish_non_exhaustive()
+    }
+}
+
+impl PartialEq for Hll {
+    fn eq(&self, other: &Self) -> bool {
+        self.registers().eq(other.registers())
+    }
+}
+
+impl Eq for Hll {}
+
+impl<E: AsRef<[u8]>> Extend<E> for Hll {
+    fn extend<I: IntoIterator<Item = E>>(&mut self, elements: I) {
+        for element in elements {
+            self.insert(element.as_ref());
+        }
+    }
+}
+
+impl<E: AsRef<[u8]>> FromIterator<E> for Hll {
+    fn from_iter<I: IntoIterator<Item = E>>(elements: I) -> Self {
+        let mut hll = Self::new();
+        hll.extend(elements);
+        hll
+    }
+}

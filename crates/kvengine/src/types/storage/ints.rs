@@ -1,0 +1,146 @@
+//! A short sorted array of distinct integers, each as wide as the largest needs.
+//!
+//! ```text
+//! count << 3 | (width - 1): u16 | little-endian values | free
+//! ```
+
+use super::{is_oversized, size_class};
+
+const HEADER_LEN: usize = 2;
+const LEN_MAX: usize = (u16::MAX >> 3) as usize;
+
+#[derive(Clone, Default)]
+pub struct Ints(Box<[u8]>);
+
+/// Evaluates `$body` with `$values` as a slice of arrays of the right width.
+macro_rules! with_values {
+    ($ints:expr, $values:ident => $body:expr) => {
+        with_values!($ints, $values => $body, 1 2 3 4 5 6 7 8)
+    };
+    ($ints:expr, $values:ident => $body:expr, $($width:literal)*) => {
+        match $ints.width() {
+            $($width => {
+                let $values = $ints.bytes().as_chunks::<$width>().0;
+                $body
+            })*
+            _ => unreachable!("a width has three bits"),
+        }
+    };
+}
+
+#[inline(always)]
+fn widen<const N: usize>(bytes: &[u8; N]) -> u64 {
+    bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
+}
+
+fn width_of(value: u64) -> usize {
+    (value | 1).ilog2() as usize / 8 + 1
+}
+
+impl Ints {
+    pub fn from_sorted(values: &[u64]) -> Self {
+        let Some(&max) = values.last() else { return Self::default() };
+        let width = width_of(max);
+        let size = size_class(HEADER_LEN + values.len() * width);
+        let mut ints = Self(vec![0; size].into());
+        ints.set_header(values.len(), width);
+        values.iter().enumerate().for_each(|(index, &value)| ints.set(index, value));
+        ints
+    }
+
+    #[inline]
+    fn header(&self) -> usize {
+        self.0.first_chunk().map_or(0, |bytes| u16::from_le_bytes(*bytes).into())
+    }
+
+    fn set_header(&mut self, len: usize, width: usize) {
+        assert!(len <= LEN_MAX);
+        self.0[..HEADER_LEN].copy_from_slice(&((len << 3 | (width - 1)) as u16).to_le_bytes());
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.header() >> 3
+    }
+
+    #[inline]
+    fn width(&self) -> usize {
+        (self.header() & 7) + 1
+    }
+
+    #[inline]
+    fn bytes(&self) -> &[u8] {
+        self.0.get(HEADER_LEN..HEADER_LEN + self.len() * self.width()).unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn get(&self, index: usize) -> Option<u64> {
+        with_values!(self, values => values.get(index).map(widen))
+    }
+
+    /// Replaces a value with one that fits the width and keeps the order.
+    #[inline]
+    pub fn set(&mut self, index: usize, value: u64) {
+        let width = self.width();
+        self.0[HEADER_LEN + index * width..][..width]
+            .copy_from_slice(&value.to_le_bytes()[..width]);
+    }
+
+    /// The index of a value, or else where it would go.
+    pub fn search(&self, value: u64) -> Result<usize, usize> {
+        with_values!(self, values => values.binary_search_by_key(&value, widen))
+    }
+
+    /// How many values are less than this one.
+    #[inline]
+    pub fn rank(&self, value: u64) -> usize {
+        self.search(value).unwrap_or_else(|index| index)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = u64> {
+        (0..self.len()).filter_map(|index| self.get(index))
+    }
+
+    pub fn to_vec(&self) -> Vec<u64> {
+        with_values!(self, values => values.iter().map(widen).collect())
+    }
+
+    pub fn prefetch(&self) {
+        self.0.iter().step_by(64).take(8).for_each(super::prefetch);
+    }
+
+    /// Inserts a value where `search` said it would go.
+    pub fn insert(&mut self, index: usize, value: u64) {
+        let (len, width) = (self.len(), self.width());
+        if len == 0 {
+            return *self = Self::from_sorted(&[value]);
+        } else if width_of(value) > width {
+            return *self = Self::from_sorted(&self.iter().chain([value]).collect::<Vec<_>>());
+        }
+        let (start, end) = (HEADER_LEN + index * width, HEADER_LEN + len * width);
+        if end + width > self.0.len() {
+            self.reallocate(end + width);
+        }
+        self.0.copy_within(start..end, start + width);
+        self.set_header(len + 1, width);
+        self.set(index, value);
+    }
+
+    pub fn remove(&mut self, value: u64) -> bool {
+        let Ok(index) = self.search(value) else { return false };
+        let (len, width) = (self.len() - 1, self.width());
+        let (start, end) = (HEADER_LEN + index * width, HEADER_LEN + len * width);
+        self.0.copy_within(start + width..end + width, start);
+        self.set_header(len, width);
+        if len == 0 {
+            *self = Self::default();
+        } else if is_oversized(self.0.len(), end) {
+            self.reallocate(end);
+        }
+        true
+    }
+
+    fn reallocate(&mut self, bytes: usize) {
+        self.0 = super::resized(&self.0, size_class(bytes));
+    }
+}

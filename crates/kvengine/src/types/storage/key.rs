@@ -1,0 +1,52 @@
+//! An owned byte string of 16 bytes, which holds short keys inline.
+
+use std::ops::Deref;
+
+const INLINE_LEN_MAX: usize = 14;
+
+#[derive(Clone)]
+pub enum Key {
+    Inline(u8, [u8; INLINE_LEN_MAX]),
+    /// Boxed twice, because a slice's own pointer would fill all 16 bytes.
+    Heap(Box<Box<[u8]>>),
+}
+
+impl From<&[u8]> for Key {
+    fn from(key: &[u8]) -> Self {
+        let mut bytes = [0; INLINE_LEN_MAX];
+        let Some(prefix) = bytes.get_mut(..key.len()) else {
+            return Self::Heap(Box::new(key.into()));
+        };
+        prefix.copy_from_slice(key);
+        Self::Inline(key.len() as u8, bytes)
+    }
+}
+
+impl Deref for Key {
+    type Target = [u8];
+
+    #[inline]
+    fn deref(&self) -> &[u8] {
+        match self {
+            Self::Inline(len, bytes) => &bytes[..usize::from(*len)],
+            Self::Heap(bytes) => bytes,
+        }
+    }
+}
+
+/// `a == b`, sparing short keys the call to `memcmp`.
+#[inline(always)]
+pub fn same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends_match<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    a.len() == b.len()
+        && match a.len() {
+            0 => true,
+            1..4 => ends_match::<1>(a, b) && a[a.len() / 2] == b[a.len() / 2],
+            4..8 => ends_match::<4>(a, b),
+            8..=16 => ends_match::<8>(a, b),
+            _ => a == b,
+        }
+}

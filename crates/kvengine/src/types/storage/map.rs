@@ -1,0 +1,215 @@
+//! A map of byte strings: one bucket in insertion order, then many by hash.
+//!
+//! A large map turns small again only by emptying. So it keeps its salt for as
+//! long as any key stays, which is what a scan's cursor relies on.
+
+use smallvec::SmallVec;
+
+use super::bucket::{Bucket, Record, Slot};
+use super::entry::{Entries, Entry, is_short, tag_of};
+use super::hash;
+use super::linear::Linear;
+
+pub const SMALL_LEN_MAX: usize = 128;
+const LOAD: usize = 32;
+
+/// Values of `USUAL` bytes take a byte less room than others.
+#[derive(Clone)]
+pub enum Map<const USUAL: usize> {
+    Small(Bucket),
+    Large(Box<Large<USUAL>>),
+}
+
+#[derive(Clone)]
+pub struct Large<const USUAL: usize> {
+    buckets: Linear<Bucket, LOAD>,
+    entries: Entries<USUAL>,
+    len: usize,
+    salt: u64,
+}
+
+impl<const USUAL: usize> Default for Map<USUAL> {
+    fn default() -> Self {
+        Self::Small(Bucket::default())
+    }
+}
+
+impl<const USUAL: usize> Map<USUAL> {
+    #[inline]
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Small(bucket) => bucket.len(),
+            Self::Large(large) => large.len,
+        }
+    }
+
+    #[inline]
+    fn entries(&self) -> &Entries<USUAL> {
+        match self {
+            Self::Small(_) => Entries::SHORT,
+            Self::Large(large) => &large.entries,
+        }
+    }
+
+    /// A key's hash and bucket, which is on its way into the cache.
+    #[inline(always)]
+    pub fn locate(&self, key: &[u8]) -> (u64, &Bucket) {
+        match self {
+            Self::Small(bucket) => (hash(0, key), bucket),
+            Self::Large(large) => {
+                let hash = hash(large.salt, key);
+                let bucket = large.buckets.bucket(hash);
+                bucket.prefetch();
+                (hash, bucket)
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn find(&self, key: &[u8]) -> (u64, Option<(Slot, &[u8])>) {
+        let (hash, bucket) = self.locate(key);
+        (hash, self.entries().find(bucket, tag_of(hash), key))
+    }
+
+    pub fn get(&self, key: &[u8]) -> Option<&[u8]> {
+        self.find(key).1.map(|(_, value)| value)
+    }
+
+    /// Stores what `change` makes of the present value. Returns that, and
+    /// whether the key is new.
+    #[inline]
+    pub fn update<V: AsRef<[u8]>, E>(
+        &mut self,
+        key: &[u8],
+        change: impl FnOnce(Option<&[u8]>) -> Result<V, E>,
+    ) -> Result<(V, bool), E> {
+        let (hash, found) = self.find(key);
+        let value = change(found.map(|(_, value)| value))?;
+        let old = found.map(|(slot, value)| (slot, value.len()));
+        self.write(hash, old, (key, value.as_ref()));
+        Ok((value, old.is_none()))
+    }
+
+    pub fn insert(&mut self, key: &[u8], value: &[u8]) -> bool {
+        self.update(key, |_| Ok::<_, ()>(value)).is_ok_and(|(_, is_new)| is_new)
+    }
+
+    /// `old` is the slot and length of the value to replace.
+    fn write(&mut self, hash: u64, old: Option<(Slot, usize)>, (key, value): Entry) {
+        let write = |entries: &mut Entries<USUAL>, bucket: &mut Bucket| match old {
+            Some((slot, len)) if len == value.len() => entries.overwrite(bucket, slot, value),
+            Some((slot, _)) => {
+                entries.remove(bucket, slot);
+                entries.insert(bucket, slot, tag_of(hash), (key, value));
+            }
+            None => entries.insert(bucket, bucket.end(), tag_of(hash), (key, value)),
+        };
+        match self {
+            Self::Large(large) => {
+                write(&mut large.entries, large.buckets.bucket_mut(hash));
+                if old.is_none() {
+                    large.len += 1;
+                    large.grow();
+                }
+            }
+            Self::Small(bucket)
+                if is_short(key, value) && (old.is_some() || bucket.len() < SMALL_LEN_MAX) =>
+            {
+                write(&mut Entries::default(), bucket);
+            }
+            Self::Small(_) => {
+                self.make_large();
+                self.insert(key, value);
+            }
+        }
+    }
+
+    #[cold]
+    fn make_large(&mut self) {
+        let mut large = Self::Large(Box::new(Large {
+            buckets: Linear::with_capacity(self.len()),
+            entries: Entries::default(),
+            len: 0,
+            salt: fastrand::u64(..),
+        }));
+        for (key, value) in self.iter() {
+            large.insert(key, value);
+        }
+        *self = large;
+    }
+
+    pub fn remove(&mut self, key: &[u8]) -> bool {
+        let (hash, Some((slot, _))) = self.find(key) else { return false };
+        match self {
+            Self::Small(bucket) => bucket.remove(slot),
+            Self::Large(large) if large.len == 1 => *self = Self::default(),
+            Self::Large(large) => {
+                large.entries.remove(large.buckets.bucket_mut(hash), slot);
+                large.len -= 1;
+                large.buckets.shrink(large.len, |bucket, other| bucket.append(&other));
+            }
+        }
+        true
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
+        let (small, large) = match self {
+            Self::Small(bucket) => (Some(bucket), None),
+            Self::Large(large) => (None, Some(large.buckets.iter())),
+        };
+        let (buckets, entries) = (large.into_iter().flatten().chain(small), self.entries());
+        buckets.flat_map(Bucket::records).map(|record| entries.read(record))
+    }
+
+    pub fn scan(&self, cursor: u64, count: usize, mut visit: impl FnMut(&[u8], &[u8])) -> u64 {
+        let Self::Large(large) = self else {
+            self.iter().for_each(|(key, value)| visit(key, value));
+            return 0;
+        };
+        large.buckets.scan(cursor, count, |bucket, unseen| {
+            for (key, value) in bucket.records().map(|record| large.entries.read(record)) {
+                if unseen.contains(|| hash(large.salt, key)) {
+                    visit(key, value);
+                }
+            }
+            bucket.len()
+        })
+    }
+
+    pub fn random(&self) -> Option<Entry<'_>> {
+        let (bucket, index) = match self {
+            Self::Small(bucket) => (bucket, fastrand::choice(0..bucket.len())?),
+            // Drawing from more slots than a bucket has, and trying again on a
+            // miss, evens out the buckets' sizes.
+            Self::Large(large) => loop {
+                let bucket = large.buckets.random();
+                let index = fastrand::usize(..bucket.len().max(large.len.min(3 * LOAD)));
+                if index < bucket.len() {
+                    break (bucket, index);
+                }
+            },
+        };
+        Some(self.entries().read(bucket.record(bucket.slot(index))))
+    }
+}
+
+impl<const USUAL: usize> Large<USUAL> {
+    #[inline]
+    fn grow(&mut self) {
+        self.buckets.grow(self.len, |bucket, bit| {
+            let moves = |record| hash(self.salt, self.entries.read(record).0) & bit != 0;
+            // Sorted into two ends of one array, with no branch to mispredict.
+            let mut records: SmallVec<[Record; 4 * LOAD]> = bucket.records().collect();
+            let mut kept = 0;
+            for index in 0..records.len() {
+                records.swap(kept, index);
+                kept += usize::from(!moves(records[kept]));
+            }
+            let [kept, moved] = [&records[..kept], &records[kept..]]
+                .map(|records| Bucket::from_records(records.iter().copied()));
+            drop(records);
+            *bucket = kept;
+            moved
+        });
+    }
+}

@@ -1,0 +1,80 @@
+//! The containers and helpers that the public types are built from.
+
+pub mod bucket;
+pub mod entry;
+pub mod ints;
+pub mod key;
+pub mod linear;
+pub mod map;
+pub mod segmented;
+
+use std::fmt;
+use std::hash::{BuildHasher, Hasher};
+use std::sync::LazyLock;
+
+/// Hashes under keys that are random for each process, so that nobody can
+/// choose collisions, and a salt for each table, so that one table's order
+/// says nothing about another's.
+#[inline]
+pub fn hash(salt: u64, bytes: &[u8]) -> u64 {
+    static KEYS: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
+    let mut hasher = KEYS.build_hasher();
+    hasher.write_u64(salt);
+    hasher.write(bytes);
+    hasher.finish()
+}
+
+/// Rounds up to a size that allocators hand out anyway: multiples of 16, then
+/// four sizes to each doubling. The slack is room to grow for nothing.
+#[inline]
+pub fn size_class(bytes: usize) -> usize {
+    let step = (bytes.next_power_of_two() / 8).max(16);
+    (bytes + step - 1) & !(step - 1)
+}
+
+/// Whether a block has emptied enough to move. The margin stops a collection
+/// near the edge of a size class from moving at every change.
+#[inline]
+pub fn is_oversized(capacity: usize, used: usize) -> bool {
+    capacity > used + used / 2 + 32
+}
+
+/// Starts loading the cache line that holds `target`.
+#[inline]
+pub fn prefetch<T>(target: &T) {
+    #[cfg(target_arch = "x86_64")]
+    #[expect(unsafe_code)]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch changes no memory.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(target).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = target;
+}
+
+/// Runs a loop compiled for the widest vectors that this processor has.
+/// Whatever it calls must be inlined to gain from them.
+macro_rules! vectorized {
+    ($body:expr) => {
+        fearless_simd::dispatch!(fearless_simd::Level::new(), _ => $body)
+    };
+}
+pub(super) use vectorized;
+
+/// Shows bytes as a quoted string in `Debug` output.
+pub struct Quoted<T>(pub T);
+
+impl<T: AsRef<[u8]>> fmt::Debug for Quoted<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", self.0.as_ref().escape_ascii())
+    }
+}
+
+/// A copy of exactly `len` items: cut short, or padded with zeros.
+pub fn resized<T: Copy + Default>(items: &[T], len: usize) -> Box<[T]> {
+    let mut copy = Vec::with_capacity(len);
+    copy.extend_from_slice(&items[..len.min(items.len())]);
+    copy.resize(len, T::default());
+    copy.into()
+}
