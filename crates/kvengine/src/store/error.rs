@@ -14,9 +14,6 @@ pub enum StoreError {
     /// Memory is at its limit.
     #[error("memory is at its limit, so nothing more is stored; delete data or raise the limit")]
     MemoryFull,
-    /// One transaction is past what a log frame holds.
-    #[error("this change takes {bytes} bytes, too many for one transaction; split it")]
-    TooLarge { bytes: usize },
     /// A store in another process is away. The outcome of a write is open.
     #[error("the store is unavailable ({cause}); repeat the call")]
     Unreachable { cause: String },
@@ -38,9 +35,6 @@ impl StoreError {
 
 impl Coded for StoreError {
     fn code(&self) -> Code {
-        match self {
-            Self::TooLarge { .. } => Code::TOO_LARGE,
-            _ => Code::UNAVAILABLE,
-        }
+        Code::UNAVAILABLE
     }
 }

@@ -1,0 +1,76 @@
+//! The segment of the log that is being written.
+
+use std::{io, sync::Arc};
+
+use super::{
+    File, Folder, OpenError,
+    error::At,
+    format::{FileHeader, FrameHeader, Kind, UNFINISHED},
+    frames::Frames,
+};
+
+/// A sync is over twice as quick when the file need not grow, so zeros are written ahead.
+static ZEROS: [u8; 256 << 10] = [0; 256 << 10];
+/// For larger frames, writing every byte twice costs more than growing the file does.
+const ZEROED_FRAME_BYTES_MAX: usize = 64 << 10;
+
+pub struct Segment {
+    pub file: Arc<dyn File>,
+    pub header: FileHeader,
+    /// Where the next frame goes.
+    pub end: u64,
+    pub synced: u64,
+    zeroed: u64,
+}
+
+impl Segment {
+    /// Writes an empty segment, which counts for nothing until it is [published](Self::publish).
+    pub fn prepare(folder: &dyn Folder, sequence: u64, previous_end: u64) -> io::Result<Self> {
+        let header = FileHeader::new(Kind::Log, sequence, previous_end);
+        let file = folder.create(&(Kind::Log.file_name(sequence) + UNFINISHED))?;
+        file.write_at(&header.to_bytes(), 0)?;
+        file.sync()?;
+        Ok(Self::at(file, header, FileHeader::LEN as u64))
+    }
+
+    pub fn publish(&self, folder: &dyn Folder) -> io::Result<()> {
+        let name = Kind::Log.file_name(self.header.sequence);
+        folder.rename(&(name.clone() + UNFINISHED), &name)?;
+        folder.sync()
+    }
+
+    /// The first segment of a new store.
+    pub fn first(folder: &dyn Folder) -> Result<Self, OpenError> {
+        let segment = Self::prepare(folder, 1, 0).at(folder.path())?;
+        segment.publish(folder).at(folder.path())?;
+        Ok(segment)
+    }
+
+    /// Carries on after the frames that were read. What lies beyond them is cleared, lest an old
+    /// frame follow a new one; and they are synced, since they are about to be shown.
+    pub fn resume(read: Frames) -> Result<Self, OpenError> {
+        read.file.truncate(read.offset).and_then(|()| read.file.sync()).at(read.path)?;
+        Ok(Self::at(read.file, read.header, read.offset))
+    }
+
+    fn at(file: Arc<dyn File>, header: FileHeader, end: u64) -> Self {
+        Self { file, header, end, synced: end, zeroed: end }
+    }
+
+    /// Writes `frame` after the others, and syncs it if asked to. A failure leaves `end` as it was.
+    pub fn write(&mut self, frame: &mut [u8], sync: bool) -> io::Result<()> {
+        FrameHeader::seal(frame, &self.header, self.end, self.synced);
+        self.file.write_at(frame, self.end)?;
+        let end = self.end + frame.len() as u64;
+        if sync {
+            if end > self.zeroed && frame.len() <= ZEROED_FRAME_BYTES_MAX {
+                self.file.write_at(&ZEROS, end)?;
+                self.zeroed = end + ZEROS.len() as u64;
+            }
+            self.file.sync()?;
+            self.synced = end;
+        }
+        self.end = end;
+        Ok(())
+    }
+}

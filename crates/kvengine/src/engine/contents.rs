@@ -1,0 +1,52 @@
+//! What one partition holds.
+
+use crate::{
+    keyspace::Keyspace,
+    store::{Effect, Effects, StoreError},
+};
+
+/// How many databases the plain keyspace has. Other partitions use only the first.
+pub const DATABASES: u8 = 16;
+
+#[derive(Debug)]
+pub struct Contents {
+    /// Never empty; grown as they are used.
+    pub databases: Vec<Keyspace>,
+    /// The log's position after the last transaction here.
+    pub position: u64,
+}
+
+impl Default for Contents {
+    fn default() -> Self {
+        Self { databases: vec![Keyspace::default()], position: 0 }
+    }
+}
+
+impl Contents {
+    /// `index` is taken modulo [`DATABASES`].
+    #[inline]
+    pub fn database(&mut self, index: u8) -> &mut Keyspace {
+        let index = usize::from(index % DATABASES);
+        if index >= self.databases.len() {
+            self.databases.resize_with(index + 1, Keyspace::default);
+        }
+        &mut self.databases[index]
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.databases.iter().all(|keys| keys.values.is_empty())
+    }
+
+    #[inline]
+    pub fn apply(&mut self, effects: &[u8]) -> Result<(), StoreError> {
+        let mut keys = &mut self.databases[0];
+        for effect in Effects::new(effects) {
+            match effect? {
+                Effect::UseDatabase { index } => keys = self.database(index),
+                effect => keys.apply(effect)?,
+            }
+        }
+        Ok(())
+    }
+}
