@@ -1,6 +1,7 @@
 //! The values that every job's requests and replies share, each valid by construction.
 
 mod code;
+pub mod number_or;
 mod paging;
 mod text;
 mod time;
