@@ -10,7 +10,10 @@ pub mod values;
 pub use disk::{Durability, OpenError, Ticket};
 pub use engine::Engine;
 pub use store::{
-    Db, Direction, Document, Key, Op, Partition, Pending, Read, Row, Start, Store, StoreError, Writes, row,
+    Db, Direction, Document, Key, Op, Partition, Pending, Read, Row, Start, Store, StoreError,
+    Writes, row,
 };
 pub use types::{Bitmap, Hash, Hll, Set, ZSet};
-pub use values::{Class, Clock, Code, Coded, Cursor, Id, Invalid, Limit, Name, OffsetTime, Text, Time};
+pub use values::{
+    Class, Clock, Code, Coded, Cursor, Id, Invalid, Limit, Name, OffsetTime, Text, Time,
+};

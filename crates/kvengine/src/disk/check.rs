@@ -2,13 +2,7 @@
 
 use std::{collections::BTreeSet, path::PathBuf};
 
-use super::{
-    Folder, OpenError,
-    error::At,
-    format::Kind,
-    frames::End,
-    recovery::Chain,
-};
+use super::{Folder, OpenError, error::At, format::Kind, frames::End, recovery::Chain};
 use crate::store::Effects;
 
 /// What a sound folder holds.
@@ -25,7 +19,11 @@ pub struct Report {
 impl Chain {
     pub(super) fn existing(folder: &dyn Folder) -> Result<Self, OpenError> {
         let chain = Self::open(folder)?;
-        if chain.0.is_empty() { Err(OpenError::NoData { path: folder.path().into() }) } else { Ok(chain) }
+        if chain.0.is_empty() {
+            Err(OpenError::NoData { path: folder.path().into() })
+        } else {
+            Ok(chain)
+        }
     }
 }
 
@@ -71,7 +69,9 @@ pub fn salvage(folder: &dyn Folder) -> Result<Report, OpenError> {
             copy.write_at(&piece, start)?;
         }
         copy.sync()?;
-        (index + 1..files.len()).rev().try_for_each(|later| folder.rename(&name(later), &aside(later)))?;
+        (index + 1..files.len())
+            .rev()
+            .try_for_each(|later| folder.rename(&name(later), &aside(later)))?;
         folder.sync()?;
         damaged.truncate(offset)?;
         damaged.sync()

@@ -78,7 +78,9 @@ impl FileHeader {
         if is_ours && found > FORMAT_VERSION {
             return Err(OpenError::NewerFormat { path: path.into(), found });
         }
-        unsealed(bytes, 0).filter(|_| is_ours).ok_or_else(|| OpenError::Foreign { path: path.into() })
+        unsealed(bytes, 0)
+            .filter(|_| is_ours)
+            .ok_or_else(|| OpenError::Foreign { path: path.into() })
     }
 
     fn frame_seed(&self, offset: u64) -> u32 {
@@ -136,7 +138,8 @@ pub struct Record<'a> {
 impl<'a> Record<'a> {
     #[inline]
     pub fn append_to(self, frame: &mut Vec<u8>) {
-        bincode::encode_into_writer(self, Appender(frame), standard()).expect("a Vec takes any amount");
+        bincode::encode_into_writer(self, Appender(frame), standard())
+            .expect("a Vec takes any amount");
     }
 
     /// The first record of a frame's payload, and the rest.
@@ -162,6 +165,7 @@ fn sealed<const LEN: usize>(header: impl Encode, seed: u32) -> [u8; LEN] {
 }
 
 fn unsealed<T: Decode<()>>(bytes: &[u8], seed: u32) -> Option<T> {
-    let (fields, _) = bytes.split_last_chunk().filter(|(fields, sum)| checksum(fields, seed) == **sum)?;
+    let (fields, _) =
+        bytes.split_last_chunk().filter(|(fields, sum)| checksum(fields, seed) == **sum)?;
     Some(bincode::decode_from_slice(fields, fixed_width()).ok()?.0)
 }

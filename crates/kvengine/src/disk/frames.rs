@@ -60,14 +60,20 @@ impl Frames {
         }
         if !self.read_frame(frame).at(&self.path)? {
             return match self.end {
-                End::AtLeast(end) if self.offset >= end && !self.was_synced().at(&self.path)? => Ok(false),
+                End::AtLeast(end) if self.offset >= end && !self.was_synced().at(&self.path)? => {
+                    Ok(false)
+                }
                 _ => Err(self.damage_at(self.offset)),
             };
         }
         self.offset += frame.len() as u64;
         match self.end {
             End::Marker if frame.len() == FrameHeader::LEN => {
-                if self.offset == self.size { Ok(false) } else { Err(self.damage_at(self.offset)) }
+                if self.offset == self.size {
+                    Ok(false)
+                } else {
+                    Err(self.damage_at(self.offset))
+                }
             }
             _ => Ok(true),
         }
@@ -84,7 +90,9 @@ impl Frames {
         };
         self.file.read_at(&mut bytes, self.offset)?;
         let header = FrameHeader::parse(&bytes, &self.header, self.offset);
-        let Some(header) = header.filter(|header| header.payload_len <= room) else { return Ok(false) };
+        let Some(header) = header.filter(|header| header.payload_len <= room) else {
+            return Ok(false);
+        };
         frame.resize(bytes.len() + header.payload_len as usize, 0);
         let payload = &mut frame[bytes.len()..];
         self.file.read_at(payload, self.offset + bytes.len() as u64)?;
@@ -96,7 +104,10 @@ impl Frames {
     fn was_synced(&self) -> std::io::Result<bool> {
         let mut window = Vec::new();
         for start in (self.offset..self.size).step_by(SEARCH_WINDOW_BYTES) {
-            window.resize((SEARCH_WINDOW_BYTES + FrameHeader::LEN).min((self.size - start) as usize), 0);
+            window.resize(
+                (SEARCH_WINDOW_BYTES + FrameHeader::LEN).min((self.size - start) as usize),
+                0,
+            );
             self.file.read_at(&mut window, start)?;
             let mut headers = (window.array_windows().zip(start..))
                 .filter_map(|(bytes, offset)| FrameHeader::parse(bytes, &self.header, offset));

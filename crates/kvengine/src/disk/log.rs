@@ -182,7 +182,11 @@ impl Log {
     }
 
     /// Runs a step whose failure ends all writing, timing it if it `syncs`.
-    fn attempt(&self, syncs: bool, step: impl FnOnce() -> io::Result<()>) -> Result<(), StoreError> {
+    fn attempt(
+        &self,
+        syncs: bool,
+        step: impl FnOnce() -> io::Result<()>,
+    ) -> Result<(), StoreError> {
         let started = Instant::now();
         if let Err(cause) = step() {
             tracing::error!(%cause, "the log could not be written; refusing writes until a restart");

@@ -35,7 +35,9 @@ impl Chain {
             }
             let mut segment = Frames::open(folder, Kind::Log, sequence)?;
             match files.last_mut() {
-                Some(Frames { end: End::Marker, header, .. }) => segment.end = End::AtLeast(header.log_offset),
+                Some(Frames { end: End::Marker, header, .. }) => {
+                    segment.end = End::AtLeast(header.log_offset)
+                }
                 Some(previous) => previous.end = End::At(segment.header.log_offset),
                 None => {}
             }
@@ -98,7 +100,8 @@ pub fn recover(
     let sizes = chain.sizes();
     // A killed process may have renamed a file and not synced the folder.
     folder.sync().at(folder.path())?;
-    remove_obsolete(&*folder, chain.0.first().map_or(1, |file| file.header.sequence)).at(folder.path())?;
+    remove_obsolete(&*folder, chain.0.first().map_or(1, |file| file.header.sequence))
+        .at(folder.path())?;
     let segment = chain.0.pop().map_or_else(|| Segment::first(&*folder), Segment::resume)?;
     Ok((Log::new(folder, segment, durability), sizes))
 }

@@ -26,7 +26,13 @@ impl SnapshotFile {
     pub fn begin(log: &Arc<Log>) -> io::Result<Self> {
         let header = FileHeader::new(Kind::Snapshot, log.rotate()?, 0);
         let file = log.folder.create(&unfinished_name(&header))?;
-        Ok(Self { log: Arc::clone(log), file, header, end: FileHeader::LEN as u64, frame: FrameHeader::blank() })
+        Ok(Self {
+            log: Arc::clone(log),
+            file,
+            header,
+            end: FileHeader::LEN as u64,
+            frame: FrameHeader::blank(),
+        })
     }
 
     pub fn add(&mut self, partition: &str, effects: &[u8]) -> io::Result<()> {
@@ -58,7 +64,10 @@ impl SnapshotFile {
         self.file.write_at(&self.header.to_bytes(), 0)?;
         self.file.sync()?;
         let folder = &*self.log.folder;
-        folder.rename(&unfinished_name(&self.header), &Kind::Snapshot.file_name(self.header.sequence))?;
+        folder.rename(
+            &unfinished_name(&self.header),
+            &Kind::Snapshot.file_name(self.header.sequence),
+        )?;
         folder.sync()?;
         remove_obsolete(folder, self.header.sequence)?;
         Ok(self.end)

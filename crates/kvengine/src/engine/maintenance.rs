@@ -28,7 +28,8 @@ impl Threads {
             let thread = thread::Builder::new().name(name.into());
             thread.spawn(move || work(&shared)).expect("the system can start a thread")
         };
-        let flush: fn(&Shared) = |shared| shared.log.iter().for_each(|log| log.run(shared.options.background));
+        let flush: fn(&Shared) =
+            |shared| shared.log.iter().for_each(|log| log.run(shared.options.background));
         let maintain: fn(&Shared) = |shared| {
             while !shared.stopping.load(Relaxed) {
                 shared.maintain();
@@ -77,7 +78,9 @@ impl Shared {
     /// Spends at most a quarter of the time, as requests want the same lock.
     fn expire(&self) {
         let deadline = Instant::now() + INTERVAL / 4;
-        while Plain::lock(self).expire_some(self.options.clock.now().millis()) && Instant::now() < deadline {
+        while Plain::lock(self).expire_some(self.options.clock.now().millis())
+            && Instant::now() < deadline
+        {
             thread::yield_now();
         }
     }
@@ -114,7 +117,8 @@ impl Shared {
         if ahead.is_empty() {
             return Ok(());
         }
-        let mut reloaded: HashMap<_, _> = ahead.iter().map(|(name, _)| (&**name, Contents::default())).collect();
+        let mut reloaded: HashMap<_, _> =
+            ahead.iter().map(|(name, _)| (&**name, Contents::default())).collect();
         self.open_files()?.replay(&mut |partition, effects| {
             reloaded.get_mut(partition).map_or(Ok(()), |contents| contents.apply(effects))
         })?;

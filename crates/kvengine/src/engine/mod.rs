@@ -96,8 +96,9 @@ impl Engine {
     pub fn open_with(folder: Arc<dyn Folder>, options: Options) -> Result<Self, OpenError> {
         let durability = options.durability;
         let mut shared = Shared::new(options);
-        let (log, sizes) =
-            recovery::recover(folder, durability, &mut |partition, effects| shared.replay(partition, effects))?;
+        let (log, sizes) = recovery::recover(folder, durability, &mut |partition, effects| {
+            shared.replay(partition, effects)
+        })?;
         shared.partitions.retain(|_, contents| !contents.lock().is_empty());
         shared.log = Some(Arc::new(log));
         shared.files.get_mut().recovered(sizes);
@@ -132,7 +133,13 @@ impl Engine {
 
     /// Walks a partition as the writes that would rebuild it.
     pub fn dump(&self, partition: &Partition) -> Dump {
-        Dump::new(self.shared.partitions.get(partition).map(|found| Arc::clone(&found)).unwrap_or_default())
+        Dump::new(
+            self.shared
+                .partitions
+                .get(partition)
+                .map(|found| Arc::clone(&found))
+                .unwrap_or_default(),
+        )
     }
 
     /// Starts a snapshot, once any other has ended. They are also taken unasked.

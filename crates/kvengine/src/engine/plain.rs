@@ -38,7 +38,13 @@ impl<'a> Plain<'a> {
     #[inline]
     pub(super) fn lock(shared: &'a Shared) -> Self {
         let contents = shared.plain.lock();
-        Self { shared, contents, state: shared.plain_state.lock(), selected: 0, health: shared.writable(true) }
+        Self {
+            shared,
+            contents,
+            state: shared.plain_state.lock(),
+            selected: 0,
+            health: shared.writable(true),
+        }
     }
 
     /// Ask before any change but the removal of an expired key, and make none if refused.
@@ -92,10 +98,14 @@ impl<'a> Plain<'a> {
         for index in 0..self.contents.databases.len() {
             let (mut seen, mut expired) = (0, Vec::<Box<[u8]>>::new());
             let cursor = &mut self.state.expiry_cursors[index];
-            *cursor = self.contents.databases[index].scan_expiries(*cursor, EXPIRIES_PER_STEP, |key, at_ms| {
-                seen += 1;
-                expired.extend((at_ms < now_ms).then(|| key.into()));
-            });
+            *cursor = self.contents.databases[index].scan_expiries(
+                *cursor,
+                EXPIRIES_PER_STEP,
+                |key, at_ms| {
+                    seen += 1;
+                    expired.extend((at_ms < now_ms).then(|| key.into()));
+                },
+            );
             many |= expired.len() * 10 > seen;
             for key in expired {
                 let (keys, writes) = self.database(index as u8);

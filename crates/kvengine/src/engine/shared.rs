@@ -70,7 +70,12 @@ impl Shared {
     }
 
     #[inline]
-    fn transact(&self, partition: &Partition, job: &mut dyn Job, writes: &mut Writes) -> Result<u64, StoreError> {
+    fn transact(
+        &self,
+        partition: &Partition,
+        job: &mut dyn Job,
+        writes: &mut Writes,
+    ) -> Result<u64, StoreError> {
         let found = match self.partitions.get(partition) {
             Some(found) => found,
             None => {
@@ -87,7 +92,10 @@ impl Shared {
         job.run(&contents.databases[0], writes);
         if !writes.is_empty() {
             self.writable(writes.frees_memory())?;
-            if !matches!(catch_unwind(AssertUnwindSafe(|| contents.apply(writes.encoded()))), Ok(Ok(()))) {
+            if !matches!(
+                catch_unwind(AssertUnwindSafe(|| contents.apply(writes.encoded()))),
+                Ok(Ok(()))
+            ) {
                 abort_half_applied();
             }
             self.append(partition.as_str(), &mut contents, writes);
@@ -103,7 +111,11 @@ impl Shared {
         if let Some(log) = &self.log {
             log.healthy()?;
         }
-        if self.memory_full.load(Relaxed) && !frees_memory { Err(StoreError::MemoryFull) } else { Ok(()) }
+        if self.memory_full.load(Relaxed) && !frees_memory {
+            Err(StoreError::MemoryFull)
+        } else {
+            Ok(())
+        }
     }
 
     #[inline]
@@ -128,7 +140,8 @@ impl Shared {
         if partition == PLAIN {
             return self.plain.lock().apply(effects);
         }
-        let partition = Partition::parse(partition).ok_or_else(|| StoreError::damaged::<Partition>(partition))?;
+        let partition = Partition::parse(partition)
+            .ok_or_else(|| StoreError::damaged::<Partition>(partition))?;
         self.partitions.entry(partition).or_default().lock().apply(effects)
     }
 
@@ -148,7 +161,8 @@ impl Shared {
 
     /// Every partition and the plain keyspace, by their names in the files.
     pub fn everything(&self) -> Vec<(String, Arc<Mutex<Contents>>)> {
-        let partitions = self.partitions.iter().map(|found| (found.key().to_string(), Arc::clone(&found)));
+        let partitions =
+            self.partitions.iter().map(|found| (found.key().to_string(), Arc::clone(&found)));
         let mut all: Vec<_> = partitions.chain([(PLAIN.into(), Arc::clone(&self.plain))]).collect();
         all.sort_unstable_by(|(a, _), (b, _)| a.cmp(b));
         all
@@ -158,6 +172,8 @@ impl Shared {
 /// Memory now holds part of a transaction, which no one may see. The log holds none of it.
 #[cold]
 pub fn abort_half_applied() -> ! {
-    tracing::error!("a transaction failed while it was being applied; stopping, so that a restart undoes it");
+    tracing::error!(
+        "a transaction failed while it was being applied; stopping, so that a restart undoes it"
+    );
     std::process::abort()
 }

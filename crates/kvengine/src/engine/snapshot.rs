@@ -84,8 +84,17 @@ impl<'a> Snapshot<'a> {
         let file = SnapshotFile::begin(log).at(log.folder.path())?;
         let began = (Instant::now(), log.written());
         // Listed after the log's new segment began, which holds all of any partition made later.
-        let unwalked = shared.everything().into_iter().map(|(name, contents)| (name, Dump::new(contents)));
-        Ok(Self { shared, log, file, unwalked: unwalked.collect(), piece: Writes::default(), began, _turn })
+        let unwalked =
+            shared.everything().into_iter().map(|(name, contents)| (name, Dump::new(contents)));
+        Ok(Self {
+            shared,
+            log,
+            file,
+            unwalked: unwalked.collect(),
+            piece: Writes::default(),
+            began,
+            _turn,
+        })
     }
 
     /// Writes a little more, and says whether any is left.

@@ -47,24 +47,32 @@ impl Keyspace {
             Effect::PutDocument { key, bytes } => {
                 self.put(key, Value::Document(Box::new(Document::new(bytes))));
             }
-            Effect::HashPut { key, field, value } => _ = writable!(self, key, Hash).insert(field, value),
+            Effect::HashPut { key, field, value } => {
+                _ = writable!(self, key, Hash).insert(field, value)
+            }
             Effect::HashRemove { key, field } => remove_element!(self, key, Hash, field),
             Effect::SetAdd { key, member } => _ = writable!(self, key, Set).insert(member),
             Effect::SetRemove { key, member } => remove_element!(self, key, Set, member),
             Effect::ZsetPut { score, .. } if score.is_nan() => {
                 return Err(StoreError::damaged::<ZSet>("a score is not a number"));
             }
-            Effect::ZsetPut { key, member, score } => _ = writable!(self, key, ZSet).insert(member, score),
+            Effect::ZsetPut { key, member, score } => {
+                _ = writable!(self, key, ZSet).insert(member, score)
+            }
             Effect::ZsetRemove { key, member } => remove_element!(self, key, ZSet, member),
             Effect::BitSet { key, offset } => _ = writable!(self, key, Bitmap).insert(offset),
             Effect::BitClear { key, offset } => remove_element!(self, key, Bitmap, offset),
             Effect::BitBlock { key, block } => union_block(writable!(self, key, Bitmap), block)?,
-            Effect::HllRaise { key, index, rank } => _ = writable!(self, key, Hll).raise(index, rank),
+            Effect::HllRaise { key, index, rank } => {
+                _ = writable!(self, key, Hll).raise(index, rank)
+            }
             Effect::PutHll { key, bytes } => {
                 let sketch = Hll::from_bytes(bytes).map_err(StoreError::damaged::<Hll>)?;
                 self.put(key, Value::Hll(sketch));
             }
-            Effect::StringBit { key, offset, on } => _ = writable!(self, key, BitString).set(offset, on),
+            Effect::StringBit { key, offset, on } => {
+                _ = writable!(self, key, BitString).set(offset, on)
+            }
             Effect::StringBlock { key, len_bytes, block } => {
                 let bits = writable!(self, key, BitString);
                 bits.len_bytes = bits.len_bytes.max(len_bytes);

@@ -7,7 +7,9 @@ use crossbeam::channel::{Sender, unbounded};
 static DISPOSER: LazyLock<Sender<Box<dyn Send>>> = LazyLock::new(|| {
     let (sender, garbage) = unbounded();
     // Without the thread, sending fails and the caller frees the value itself.
-    let _ = std::thread::Builder::new().name("dispose".into()).spawn(|| garbage.into_iter().for_each(drop));
+    let _ = std::thread::Builder::new()
+        .name("dispose".into())
+        .spawn(|| garbage.into_iter().for_each(drop));
     sender
 });
 

@@ -44,9 +44,13 @@ impl Value {
                 writes.push(Effect::PutHll { key, bytes: &sketch.to_bytes() });
                 0
             }
-            Self::Hash(hash) => hash.scan(cursor, count, |field, value| writes.hash_put(key, field, value)),
+            Self::Hash(hash) => {
+                hash.scan(cursor, count, |field, value| writes.hash_put(key, field, value))
+            }
             Self::Set(set) => set.scan(cursor, count, |member| writes.set_add(key, member)),
-            Self::ZSet(zset) => zset.scan(cursor, count, |member, score| writes.zset_put(key, member, score)),
+            Self::ZSet(zset) => {
+                zset.scan(cursor, count, |member, score| writes.zset_put(key, member, score))
+            }
             Self::Bitmap(ones) => ones.encode_block(cursor, &mut block).map_or(0, |next| {
                 writes.push(Effect::BitBlock { key, block: &block });
                 next

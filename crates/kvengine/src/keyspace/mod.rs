@@ -68,7 +68,12 @@ impl Keyspace {
     }
 
     /// Visits about `count` keys that have an expiry, as [`Hash::scan`] does.
-    pub fn scan_expiries(&self, cursor: u64, count: usize, mut visit: impl FnMut(&[u8], i64)) -> u64 {
+    pub fn scan_expiries(
+        &self,
+        cursor: u64,
+        count: usize,
+        mut visit: impl FnMut(&[u8], i64),
+    ) -> u64 {
         self.expiries.scan(cursor, count, |key, at_ms| visit(key, decode_expiry(at_ms)))
     }
 }

@@ -33,7 +33,13 @@ impl Read for Keyspace {
         readable!(self, key, Hash).map_or(0, |hash| hash.len() as u64)
     }
 
-    fn hash_scan(&self, key: &[u8], cursor: u64, count: usize, visit: &mut dyn FnMut(&[u8], &[u8])) -> u64 {
+    fn hash_scan(
+        &self,
+        key: &[u8],
+        cursor: u64,
+        count: usize,
+        visit: &mut dyn FnMut(&[u8], &[u8]),
+    ) -> u64 {
         readable!(self, key, Hash).map_or(0, |hash| hash.scan(cursor, count, visit))
     }
 

@@ -35,7 +35,9 @@ impl Document {
                 self.decoded.get_or_init(|| Box::new(value))
             }
         };
-        decoded.downcast_ref().ok_or_else(|| StoreError::damaged::<T>("it was read as another type"))
+        decoded
+            .downcast_ref()
+            .ok_or_else(|| StoreError::damaged::<T>("it was read as another type"))
     }
 }
 

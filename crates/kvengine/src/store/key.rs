@@ -54,7 +54,8 @@ impl Key {
     #[inline]
     pub fn split_number(bytes: &[u8]) -> Option<(u64, &[u8])> {
         let len = bytes.iter().take(10).position(|byte| *byte < 0x80)? + 1;
-        let number = bytes[..len].iter().rev().fold(0, |high, low| high << 7 | u64::from(low & 0x7f));
+        let number =
+            bytes[..len].iter().rev().fold(0, |high, low| high << 7 | u64::from(low & 0x7f));
         Some((number, &bytes[len..]))
     }
 }

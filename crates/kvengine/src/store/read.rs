@@ -40,7 +40,13 @@ pub trait Read {
 
     /// Visits about `count` fields and their values from `cursor`, which is 0 at the start, and
     /// returns the next cursor, 0 at the end. A field that stays throughout is seen at least once.
-    fn hash_scan(&self, key: &[u8], cursor: u64, count: usize, visit: &mut dyn FnMut(&[u8], &[u8])) -> u64;
+    fn hash_scan(
+        &self,
+        key: &[u8],
+        cursor: u64,
+        count: usize,
+        visit: &mut dyn FnMut(&[u8], &[u8]),
+    ) -> u64;
 
     /// Whether a set has a member.
     fn set_contains(&self, key: &[u8], member: &[u8]) -> bool;

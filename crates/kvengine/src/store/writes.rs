@@ -20,8 +20,12 @@ impl Writes {
     /// Adds any effect.
     #[inline(always)]
     pub fn push(&mut self, effect: Effect<'_>) {
-        bincode::encode_into_writer(effect, Appender(&mut self.encoded), bincode::config::standard())
-            .expect("a Vec takes any amount");
+        bincode::encode_into_writer(
+            effect,
+            Appender(&mut self.encoded),
+            bincode::config::standard(),
+        )
+        .expect("a Vec takes any amount");
     }
 
     /// Says that the transaction is there to free memory, so it may run while memory is full.

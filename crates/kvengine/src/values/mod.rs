@@ -33,5 +33,9 @@ string_schema!(Name, "1 to 64 of letters, digits, `.`, `_` and `-`.", "news");
 string_schema!(Id, "Any text of 1 to 256 bytes. An integer means its decimal text.", "42");
 string_schema!(Text, "Up to 2,048 bytes.", "https://example.com/");
 string_schema!(Time, "RFC 3339 with an offset, or Unix seconds.", "2015-12-11T02:00:00Z");
-string_schema!(OffsetTime, "RFC 3339 with an offset, or Unix seconds.", "2015-12-11T10:00:00+08:00");
+string_schema!(
+    OffsetTime,
+    "RFC 3339 with an offset, or Unix seconds.",
+    "2015-12-11T10:00:00+08:00"
+);
 string_schema!(Cursor, "Opaque: the `next` of an earlier reply.", "AQIDBAUG");

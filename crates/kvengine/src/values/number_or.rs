@@ -14,8 +14,15 @@ pub fn serialize<S: Serializer>(number: Option<u64>, word: &str, to: S) -> Resul
 }
 
 /// Reads a number, or `word` as `None`.
-pub fn deserialize<'de, D: Deserializer<'de>>(word: &str, from: D) -> Result<Option<u64>, D::Error> {
-    if from.is_human_readable() { from.deserialize_any(NumberOr(word)) } else { Option::deserialize(from) }
+pub fn deserialize<'de, D: Deserializer<'de>>(
+    word: &str,
+    from: D,
+) -> Result<Option<u64>, D::Error> {
+    if from.is_human_readable() {
+        from.deserialize_any(NumberOr(word))
+    } else {
+        Option::deserialize(from)
+    }
 }
 
 /// The same for OpenAPI.
@@ -41,10 +48,17 @@ impl de::Visitor<'_> for NumberOr<'_> {
     }
 
     fn visit_i64<E: de::Error>(self, number: i64) -> Result<Option<u64>, E> {
-        number.try_into().map(Some).map_err(|_| E::invalid_value(de::Unexpected::Signed(number), &self))
+        number
+            .try_into()
+            .map(Some)
+            .map_err(|_| E::invalid_value(de::Unexpected::Signed(number), &self))
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Option<u64>, E> {
-        if text == self.0 { Ok(None) } else { Err(E::invalid_value(de::Unexpected::Str(text), &self)) }
+        if text == self.0 {
+            Ok(None)
+        } else {
+            Err(E::invalid_value(de::Unexpected::Str(text), &self))
+        }
     }
 }

@@ -176,7 +176,8 @@ impl FromStr for OffsetTime {
         }
         let unreadable = || Invalid::value(format!("is not a time; give {}", Self::FORMS));
         let pieces = Pieces::parse(text).map_err(|_| unreadable())?;
-        let (clock, offset) = pieces.time().zip(pieces.to_numeric_offset()).ok_or_else(unreadable)?;
+        let (clock, offset) =
+            pieces.time().zip(pieces.to_numeric_offset()).ok_or_else(unreadable)?;
         let instant = offset.to_timestamp(pieces.date().to_datetime(clock));
         let time = Time::from_micros(instant.map_err(|_| unreadable())?.as_microsecond())?;
         Ok(Self { time, offset })
@@ -260,7 +261,9 @@ mod tests {
 
     #[test]
     fn every_form_of_one_instant_prints_alike() {
-        for form in ["1449799200", "1449799200.0", "\"1449799200\"", "\"2015-12-11T10:00:00+08:00\""] {
+        for form in
+            ["1449799200", "1449799200.0", "\"1449799200\"", "\"2015-12-11T10:00:00+08:00\""]
+        {
             assert_eq!(json(form).unwrap().to_string(), "2015-12-11T02:00:00Z");
         }
     }

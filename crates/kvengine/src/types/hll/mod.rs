@@ -39,7 +39,7 @@ enum Encoding {
 #[inline]
 fn find_sparse(ints: &Ints, index: u16) -> (usize, u8) {
     let at = ints.rank(u64::from(index) << 8);
-    (at, ints.get(at).filter(|found| found >> 8 == index.into()).map_or(0, |found| found as u8))
+    (at, ints.get(at).filter(|found| found >> 8 == u64::from(index)).map_or(0, |found| found as u8))
 }
 
 impl Hll {
