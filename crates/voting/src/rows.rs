@@ -1,0 +1,125 @@
+//! What a board stores, and under which keys.
+
+use kvengine::{Id, Key, Read, Row, StoreError, Text, Time};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use crate::{Error, Side};
+
+/// A document: the settings, and the lists that are kept.
+pub const LAYOUT: &[u8] = b"s";
+/// A hash of the two counters below.
+pub const COUNTERS: &[u8] = b"c";
+pub const LAST_SEQUENCE: &[u8] = b"s";
+/// The highest numeric id that the board has held, as decimal text.
+pub const HIGHEST_ID: &[u8] = b"i";
+/// A hash of article ids to their [`Standing`].
+pub const STANDINGS: &[u8] = b"a";
+/// A hash of [`Sequence`]s to their [`Content`].
+pub const CONTENTS: &[u8] = b"t";
+/// A hash of groups to how many articles they list.
+pub const GROUP_SIZES: &[u8] = b"g";
+/// A sorted set of the same groups, all scoring 0, which gives them in order.
+pub const GROUP_NAMES: &[u8] = b"n";
+
+/// The set of those who voted on one side of an article.
+#[inline]
+pub fn voters_key(article: Sequence, side: Side) -> Key {
+    Key::new(if side == Side::Down { b'd' } else { b'u' }).number(article.0)
+}
+
+/// The sorted set of a list's [`Sequence`]s, for one group or the whole board.
+#[inline]
+pub fn list_key(slot: u32, group: Option<&Id>) -> Key {
+    Key::new(b'l').number(slot.into()).bytes(group.map_or("", |group| group))
+}
+
+/// An article's place in the order of storing, from 1. It is never used again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Sequence(pub u64);
+
+impl Sequence {
+    /// The last one given out; 0 on a new board.
+    #[inline]
+    pub fn last(read: &dyn Read) -> Self {
+        Self(read.number(COUNTERS, LAST_SEQUENCE).unwrap_or(0))
+    }
+
+    /// Bytes that sort as the number does, which is what breaks ties in a list.
+    #[inline]
+    pub fn member(self) -> [u8; 5] {
+        let [_, _, _, low @ ..] = self.0.to_be_bytes();
+        low
+    }
+
+    #[inline]
+    pub fn from_member(member: &[u8]) -> Self {
+        Self(member.iter().fold(0, |high, low| high << 8 | u64::from(*low)))
+    }
+
+    /// The article, unless it has been deleted.
+    #[inline]
+    pub fn load(self, read: &dyn Read) -> Result<Option<(Content, Standing)>, StoreError> {
+        let Some(content) = read.row::<Content>(CONTENTS, &self.member())? else { return Ok(None) };
+        Ok(read.row(STANDINGS, content.id.as_bytes())?.map(|standing| (content, standing)))
+    }
+}
+
+/// All that a vote needs of an article, kept apart from its text so that a vote rewrites little.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Standing {
+    pub sequence: Sequence,
+    pub posted_at: Time,
+    pub ups: u64,
+    pub downs: u64,
+    pub hidden: bool,
+    pub locked: bool,
+    pub groups: SmallVec<[Id; 2]>,
+}
+
+impl Row for Standing {
+    const VERSION: u8 = 1;
+}
+
+impl Standing {
+    #[inline]
+    pub fn of(id: &Id, read: &dyn Read) -> Result<Self, Error> {
+        read.row(STANDINGS, id.as_bytes())?.ok_or_else(|| Error::NoArticle(id.clone()))
+    }
+
+    pub fn content(&self, read: &dyn Read) -> Result<Content, StoreError> {
+        let content = read.row(CONTENTS, &self.sequence.member())?;
+        content.ok_or_else(|| StoreError::damaged::<Content>("it is missing"))
+    }
+
+    #[inline]
+    pub fn votes(&self) -> i64 {
+        self.ups as i64 - self.downs as i64
+    }
+
+    /// How `user` has voted on it.
+    #[inline]
+    pub fn side_of(&self, user: &Id, read: &dyn Read) -> Side {
+        let voted = |side, total: u64| {
+            total > 0 && read.set_contains(&voters_key(self.sequence, side), user.as_bytes())
+        };
+        match (voted(Side::Up, self.ups), voted(Side::Down, self.downs)) {
+            (true, _) => Side::Up,
+            (_, true) => Side::Down,
+            _ => Side::Neither,
+        }
+    }
+}
+
+/// An article's text.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Content {
+    pub id: Id,
+    pub poster: Id,
+    pub title: Text,
+    pub link: Option<Text>,
+}
+
+impl Row for Content {
+    const VERSION: u8 = 1;
+}
