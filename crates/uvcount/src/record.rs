@@ -1,0 +1,181 @@
+//! Writes page views into a site. One visit and a block of a log take this same path.
+//!
+//! Under the exact methods every visitor has a number. A canonical decimal below
+//! 2³² is its own; any other id gets the next number from 2³² up, from the site's
+//! dictionary. Invariant: a number is never given out twice, even after forgetting.
+
+use kvengine::{Hll, Key, Read, Writes};
+use smallvec::{SmallVec, smallvec};
+
+use crate::cell::{Cell, Mark, WHOLE_SITE};
+use crate::client::ClientHash;
+use crate::config::{Config, Source};
+use crate::{Day, Method, keys};
+
+const FIRST_GIVEN: Mark = 1 << 32;
+/// Longer ids are kept as a keyed hash of this length, tag included.
+const STORED_ID_LEN_MAX: usize = 16;
+/// These tags are not UTF-8, so no caller's id starts with one.
+const CLIENT_TAG: u8 = 0xff;
+const LONG_ID_TAG: u8 = 0xfe;
+
+/// The id of a visitor known only by address and user agent.
+#[inline]
+pub(crate) fn client_id(hash: ClientHash) -> [u8; 13] {
+    let mut id = [CLIENT_TAG; 13];
+    id[1..].copy_from_slice(&hash);
+    id
+}
+
+/// One page view. The page and the visitor are indexes into the caller's [`Names`].
+#[derive(Clone, Copy)]
+pub(crate) struct Hit {
+    pub day: Day,
+    pub page: u32,
+    pub visitor: u32,
+    /// Which line of its block it came from.
+    pub line: u32,
+}
+
+/// Distinct pages or visitors, by index.
+pub(crate) trait Names {
+    fn count(&self) -> usize;
+    fn name(&self, index: u32) -> &[u8];
+}
+
+impl Names for [u8] {
+    fn count(&self) -> usize {
+        1
+    }
+
+    fn name(&self, _: u32) -> &[u8] {
+        self
+    }
+}
+
+/// Records `hits`, which are sorted by day, then page, then visitor.
+#[inline]
+pub(crate) fn record<N: Names + ?Sized>(
+    read: &dyn Read,
+    writes: &mut Writes,
+    config: &Config,
+    source: Source,
+    hits: &[Hit],
+    (pages, visitors): (&N, &N),
+) {
+    let method = config.settings().method;
+    let mut numbering = Numbering { config, given: None };
+    // Each visitor's mark, and a day on which the site is known to have them.
+    let mut known: SmallVec<[Option<(Mark, Day)>; 1]> = smallvec![None; visitors.count()];
+    let mut on_page = SmallVec::<[Mark; 2]>::new();
+    let mut on_site = SmallVec::<[Mark; 2]>::new();
+    // Latest first, so that a visitor is first met on their last day.
+    for of_day in hits.chunk_by(|a, b| a.day == b.day).rev() {
+        let day = of_day[0].day;
+        for of_page in of_day.chunk_by(|a, b| a.page == b.page) {
+            for of_visitor in of_page.chunk_by(|a, b| a.visitor == b.visitor) {
+                let index = of_visitor[0].visitor;
+                let (mark, site_day) = known[index as usize]
+                    .get_or_insert_with(|| numbering.mark(read, writes, visitors.name(index), day));
+                on_page.push(*mark);
+                if std::mem::replace(site_day, day) != day {
+                    on_site.push(*mark);
+                }
+            }
+            Cell::new(method, day, pages.name(of_page[0].page)).add(
+                read,
+                writes,
+                of_page.len() as u64,
+                &on_page,
+            );
+            on_page.clear();
+        }
+        Cell::new(method, day, WHOLE_SITE).add(read, writes, of_day.len() as u64, &on_site);
+        on_site.clear();
+        config.note(source, writes);
+    }
+    if let Some(given) = numbering.given {
+        writes.put_number(keys::COUNTERS, keys::NUMBERS_GIVEN, given);
+    }
+}
+
+struct Numbering<'a> {
+    config: &'a Config,
+    /// How many numbers have been given out, once this operation has given one.
+    given: Option<u64>,
+}
+
+impl Numbering<'_> {
+    /// The mark of a visitor who came on `day`, and `day` again if the site already has them then.
+    #[inline]
+    fn mark(&mut self, read: &dyn Read, writes: &mut Writes, id: &[u8], day: Day) -> (Mark, Day) {
+        if self.config.settings().method == Method::Hll {
+            let (index, rank) = Hll::register_of(id);
+            return (Mark::from(index) << 8 | Mark::from(rank), Day::MIN);
+        }
+        if let Some(mark) = own_number(id) {
+            return (mark, Day::MIN);
+        }
+        let field = dictionary_field(self.config, id);
+        let mark = match read.hash_get(keys::DICTIONARY, &field).and_then(Known::decode) {
+            Some(Known { mark, last_day }) if last_day == day => return (mark, day),
+            Some(Known { mark, last_day }) if last_day > day => return (mark, Day::MIN),
+            Some(Known { mark, .. }) => mark,
+            None => {
+                let stored = || read.number(keys::COUNTERS, keys::NUMBERS_GIVEN).unwrap_or(0);
+                let given = self.given.get_or_insert_with(stored);
+                *given += 1;
+                FIRST_GIVEN + *given - 1
+            }
+        };
+        writes.hash_put(keys::DICTIONARY, &field, &Known { mark, last_day: day }.encode());
+        (mark, Day::MIN)
+    }
+}
+
+/// An entry of the dictionary. The last day says when `keep_days` lets it go.
+pub(crate) struct Known {
+    mark: Mark,
+    pub last_day: Day,
+}
+
+impl Known {
+    #[inline]
+    fn encode(&self) -> Key {
+        Key::default().number(self.mark - FIRST_GIVEN).number(self.last_day.number())
+    }
+
+    #[inline]
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let (serial, rest) = Key::split_number(bytes)?;
+        Some(Self {
+            mark: FIRST_GIVEN + serial,
+            last_day: Day::from_number(Key::split_number(rest)?.0),
+        })
+    }
+}
+
+/// The number of a visitor, if they have one.
+pub(crate) fn number_of(read: &dyn Read, config: &Config, id: &[u8]) -> Option<Mark> {
+    let given = || Known::decode(read.hash_get(keys::DICTIONARY, &dictionary_field(config, id))?);
+    own_number(id).or_else(|| given().map(|known| known.mark))
+}
+
+#[inline]
+pub(crate) fn dictionary_field(config: &Config, id: &[u8]) -> Key {
+    if id.len() <= STORED_ID_LEN_MAX {
+        return Key::default().bytes(id);
+    }
+    Key::new(LONG_ID_TAG).bytes(&config.stored.secret.hash(id)[1..])
+}
+
+#[inline]
+fn own_number(id: &[u8]) -> Option<Mark> {
+    if id.len() > 10 || matches!(id, [] | [b'0', _, ..]) {
+        return None;
+    }
+    let digit = |number: Mark, byte: &u8| {
+        byte.is_ascii_digit().then(|| number * 10 + Mark::from(byte - b'0'))
+    };
+    id.iter().try_fold(0, digit).filter(|&number| number < FIRST_GIVEN)
+}
