@@ -8,8 +8,8 @@ use std::fmt;
 use hashbrown::HashTable;
 
 use super::storage::key::{Key, same};
-use super::storage::linear::Linear;
 use super::storage::segmented::Segmented;
+use super::storage::spiral::Spiral;
 use super::storage::{Quoted, hash, prefetch};
 
 /// Up to here, comparing every key is quicker than hashing one.
@@ -17,7 +17,7 @@ const UNINDEXED_LEN_MAX: usize = 8;
 const SHARD_LOAD: usize = 832;
 const SCAN_WHOLE_LEN_MAX: usize = 16;
 
-type Index = Linear<HashTable<u32>, SHARD_LOAD>;
+type Index = Spiral<HashTable<u32>, SHARD_LOAD>;
 
 /// A map from byte keys to values, which grows and shrinks in small steps.
 ///
@@ -34,18 +34,18 @@ pub struct Table<V> {
     index: Option<Index>,
 }
 
-/// The hash with its halves swapped: the directory has used up the low bits,
-/// and `hashbrown` reads the lowest and the highest.
+/// The directory has used up the high bits, so this spreads the low ones to the
+/// top, from which `hashbrown` takes its tags.
 #[inline]
-fn in_shard(hash: u64) -> u64 {
-    hash.rotate_left(32)
+fn in_shard(hash: u32) -> u64 {
+    u64::from(hash).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-fn add_position<V>(shard: &mut HashTable<u32>, entries: &Segmented<(Key, V)>, hash: u64, at: u32) {
+fn add_position<V>(shard: &mut HashTable<u32>, entries: &Segmented<(Key, V)>, hash: u32, at: u32) {
     shard.insert_unique(in_shard(hash), at, |&at| in_shard(hash_at(entries, at)));
 }
 
-fn hash_at<V>(entries: &Segmented<(Key, V)>, position: u32) -> u64 {
+fn hash_at<V>(entries: &Segmented<(Key, V)>, position: u32) -> u32 {
     hash(0, &entries[position as usize].0)
 }
 
@@ -122,12 +122,12 @@ impl<V> Table<V> {
             let hash = hash_at(entries, at);
             add_position(index.bucket_mut(hash), entries, hash, at);
         }
-        index.grow(entries.len(), |shard, bit| {
+        index.grow(entries.len(), |shard, split| {
             let mut halves = [(); 2].map(|()| HashTable::with_capacity(shard.len() / 2));
             shard.iter().for_each(|&at| prefetch(&entries[at as usize]));
             for &at in shard.iter() {
                 let hash = hash_at(entries, at);
-                add_position(&mut halves[usize::from(hash & bit != 0)], entries, hash, at);
+                add_position(&mut halves[usize::from(split.moves(hash))], entries, hash, at);
             }
             let [kept, moved] = halves;
             *shard = kept;

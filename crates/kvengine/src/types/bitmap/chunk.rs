@@ -8,6 +8,8 @@ pub const ARRAY_LEN_MAX: usize = 4096;
 /// Bits turn back into an array well below that, so that they cannot thrash.
 const BITS_LEN_MIN: usize = ARRAY_LEN_MAX / 2;
 const INLINE_LEN_MAX: usize = 11;
+/// Chunks tend to grow in step, and would strand each smaller block they passed through.
+const GROWN_BYTES_MIN: usize = 64;
 
 pub type Words = [u64; WORDS];
 
@@ -153,7 +155,7 @@ impl Chunk {
             put(room);
             self.set_array_len(len + 1);
         } else if len < ARRAY_LEN_MAX {
-            let mut room = resized(room, size_class(2 * (len + 1)) / 2);
+            let mut room = resized(room, size_class(2 * (len + 1)).max(GROWN_BYTES_MIN) / 2);
             put(&mut room);
             *self = Self::Array(len as u16 + 1, room);
         } else {

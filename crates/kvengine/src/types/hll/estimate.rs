@@ -29,7 +29,8 @@ pub fn murmur64a(bytes: &[u8]) -> u64 {
 pub fn estimate(histogram: &Histogram) -> u64 {
     let (m, top) = (REGISTERS as f64, usize::from(RANK_MAX));
     let saturated = m * tau((m - f64::from(histogram[top])) / m);
-    let z = histogram[1..top].iter().rev().fold(saturated, |z, &n| (z + f64::from(n)) * 0.5);
+    let ranks = histogram[1..top].iter().rev().skip_while(|&&n| n == 0 && saturated == 0.0);
+    let z = ranks.fold(saturated, |z, &n| (z + f64::from(n)) * 0.5);
     let z = z + m * sigma(f64::from(histogram[0]) / m);
     (0.5 / std::f64::consts::LN_2 * m * m / z).round() as u64
 }

@@ -146,8 +146,13 @@ impl Hll {
     /// The estimated number of distinct elements in all of the sketches.
     pub fn count_union<'a>(sketches: impl IntoIterator<Item = &'a Self>) -> u64 {
         let mut union = Self::new();
-        union.dense_mut();
-        sketches.into_iter().for_each(|sketch| union.union_with(sketch));
+        for sketch in sketches {
+            // Past a few hundred registers, dense ones are quicker to raise and count.
+            if matches!(&union.0, Encoding::Sparse(ints) if ints.len() > SPARSE_LEN_MAX / 3) {
+                union.make_dense();
+            }
+            union.union_with(sketch);
+        }
         union.count()
     }
 

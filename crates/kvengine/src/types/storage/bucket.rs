@@ -5,21 +5,18 @@
 //! ```
 //!
 //! The two ends grow towards each other, so appending moves nothing. A search
-//! reads four (tag, length) pairs at a time, and only the records whose tag
-//! matches. The block's size is a multiple of 8, so those reads stay inside it.
+//! reads rows of (tag, length) pairs, and only the records whose tag matches.
+//! The block is always large enough to read its last row whole.
 
 use std::ops::Range;
 
-use super::{is_oversized, prefetch, size_class};
+use smallvec::SmallVec;
+
+use super::pairs::{self, ROW_PAIRS, Row, WINDOW_PAIRS};
+use super::{is_oversized, prefetch_lines, size_class};
 
 pub const RECORD_LEN_MAX: usize = u8::MAX as usize;
-/// The bits of a tag that a search compares. The other is the caller's.
-pub const TAG_MASK: u8 = 0x7f;
-
 const HEADER_LEN: usize = 8;
-/// A one in each 16-bit lane. Multiplying by it gives running sums.
-const LANES: u64 = 0x0001_0001_0001_0001;
-const PREFETCH_LEN_MAX: usize = 768;
 
 #[derive(Clone, Default)]
 pub struct Bucket(Box<[u8]>);
@@ -38,25 +35,33 @@ pub struct Slot {
     offset: usize,
 }
 
+/// The bytes that a block needs for the records before `end`.
 #[inline]
-fn running_lengths(pairs: u64) -> u64 {
-    ((pairs >> 8) & (0xff * LANES)).wrapping_mul(LANES)
+fn size_for(end: Slot) -> usize {
+    HEADER_LEN + (2 * end.index + end.offset).max(2 * end.index.next_multiple_of(ROW_PAIRS))
+}
+
+impl Slot {
+    const FIRST: Self = Self { index: 0, offset: 0 };
+
+    /// The slot after a record of `len` bytes in this one.
+    #[inline]
+    fn after(self, len: usize) -> Self {
+        Self { index: self.index + 1, offset: self.offset + len }
+    }
 }
 
 impl Bucket {
-    fn with_room(bytes: usize) -> Self {
-        Self(vec![0; size_class(HEADER_LEN + bytes)].into())
-    }
-
     pub fn from_records<'a>(records: impl Iterator<Item = Record<'a>> + Clone) -> Self {
-        let mut bucket = Self::with_room(records.clone().map(|r| 2 + r.bytes.len()).sum());
+        let end = records.clone().fold(Slot::FIRST, |slot, record| slot.after(record.bytes.len()));
+        let mut bucket = Self(vec![0; size_class(size_for(end))].into());
         let (mut count, mut start) = (0, bucket.0.len());
         for Record { tag, bytes } in records {
             bucket.0[HEADER_LEN + 2 * count..][..2].copy_from_slice(&[tag, bytes.len() as u8]);
             bucket.0[start - bytes.len()..start].copy_from_slice(bytes);
             (count, start) = (count + 1, start - bytes.len());
         }
-        bucket.set_end(Slot { index: count, offset: bucket.0.len() - start });
+        bucket.set_end(end);
         bucket
     }
 
@@ -78,18 +83,20 @@ impl Bucket {
         self.end().index
     }
 
-    #[inline]
-    fn words(&self, pairs: usize) -> impl Iterator<Item = u64> {
-        let words = self.0.as_chunks::<8>().0.get(1..1 + pairs.div_ceil(4)).unwrap_or_default();
-        words.iter().map(|word| u64::from_le_bytes(*word))
+    /// The rows of pairs, from the one that holds `first` to the last in use.
+    #[inline(always)]
+    fn rows(&self, first: usize) -> &[Row] {
+        self.0[HEADER_LEN + 2 * first..HEADER_LEN + 2 * self.len().next_multiple_of(ROW_PAIRS)]
+            .as_chunks()
+            .0
     }
 
     /// Asks for the records along with the tags, so that their misses overlap.
+    /// Of a block that is much longer than `LINES`, it asks for the tags alone.
     #[inline]
-    pub fn prefetch(&self) {
-        let len = if self.0.len() <= PREFETCH_LEN_MAX { self.0.len() } else { 128 };
-        self.0[..len].iter().step_by(64).for_each(prefetch);
-        self.0.last().map(prefetch);
+    pub fn prefetch<const LINES: usize>(&self) {
+        let len = if self.0.len() <= 96 * LINES { self.0.len() } else { 2 * WINDOW_PAIRS };
+        prefetch_lines::<LINES>(&self.0[..len]);
     }
 
     /// The first record with this tag that `accept` maps to something.
@@ -99,54 +106,50 @@ impl Bucket {
         tag: u8,
         mut accept: impl FnMut(Record<'a>) -> Option<T>,
     ) -> Option<(Slot, T)> {
-        const MASKS: u64 = TAG_MASK as u64 * LANES;
-        let (len, wanted) = (self.len(), u64::from(tag) * LANES);
-        let (mut first, mut offset) = (0, 0);
-        for pairs in self.words(len) {
-            let sums = running_lengths(pairs);
-            // A lane carries into its eighth bit unless the tags are equal.
-            let mut matches = !(((pairs ^ wanted) & MASKS) + MASKS) & (0x80 * LANES);
+        let (len, mut first) = (self.len(), 0);
+        while first < len {
+            let mut matches =
+                pairs::matching(self.rows(first), (len - first).min(WINDOW_PAIRS), tag);
             while matches != 0 {
-                let lane = matches.trailing_zeros() as usize / 16;
-                let before = ((sums << 16) >> (16 * lane)) as u16;
-                let slot = Slot { index: first + lane, offset: offset + usize::from(before) };
-                if slot.index < len
-                    && let Some(found) = accept(self.record(slot))
-                {
+                let slot = self.slot(first + matches.trailing_zeros() as usize);
+                if let Some(found) = accept(self.record(slot)) {
                     return Some((slot, found));
                 }
                 matches &= matches - 1;
             }
-            (first, offset) = (first + 4, offset + (sums >> 48) as usize);
+            first += WINDOW_PAIRS;
         }
         None
     }
 
-    /// The slot of a record, or of the end.
-    #[inline]
+    /// The slot of a record, or of the end of a bucket that has some.
+    #[inline(always)]
     pub fn slot(&self, index: usize) -> Slot {
-        let whole = index & !3;
-        let words = self.words(whole).map(|pairs| (running_lengths(pairs) >> 48) as usize);
-        let rest = (whole..index).map(|index| self.length(index));
-        Slot { index, offset: words.sum::<usize>() + rest.sum::<usize>() }
+        let (mut first, mut offset) = (0, 0);
+        loop {
+            offset += pairs::total_length(self.rows(first), (index - first).min(WINDOW_PAIRS));
+            first += WINDOW_PAIRS;
+            if index <= first {
+                return Slot { index, offset };
+            }
+        }
     }
 
     /// The first slot whose record is not `before`; the records are in order.
     #[inline]
     pub fn partition_point(&self, before: impl Fn(Record) -> bool) -> Slot {
         // Eight at a time, then singly. Unlike bisection, no load waits on a comparison.
-        let (len, mut slot) = (self.len(), Slot { index: 0, offset: 0 });
-        let mut sums = self.words(len).map(|pairs| (running_lengths(pairs) >> 48) as usize);
+        let (len, mut slot) = (self.len(), Slot::FIRST);
         while slot.index + 8 < len {
-            let skipped = sums.next().unwrap_or(0) + sums.next().unwrap_or(0);
-            let ahead = Slot { index: slot.index + 8, offset: slot.offset + skipped };
+            let pairs = self.0[HEADER_LEN + 2 * slot.index..][..16].as_chunks::<2>().0;
+            let ahead = pairs.iter().fold(slot, |slot, pair| slot.after(pair[1].into()));
             if !before(self.record(ahead)) {
                 break;
             }
             slot = ahead;
         }
         while slot.index < len && before(self.record(slot)) {
-            slot = Slot { index: slot.index + 1, offset: slot.offset + self.length(slot.index) };
+            slot = slot.after(self.length(slot.index));
         }
         slot
     }
@@ -174,7 +177,7 @@ impl Bucket {
     }
 
     pub fn records(&self) -> Records<'_> {
-        self.records_between(Slot { index: 0, offset: 0 }, self.end())
+        self.records_between(Slot::FIRST, self.end())
     }
 
     pub fn records_in(&self, range: Range<usize>) -> Records<'_> {
@@ -194,9 +197,8 @@ impl Bucket {
     pub fn insert(&mut self, slot: Slot, tag: u8, len: usize) -> &mut [u8] {
         debug_assert!(len <= RECORD_LEN_MAX);
         let end = self.end();
-        let needed = 2 * end.index + end.offset + 2 + len;
-        if HEADER_LEN + needed > self.0.len() {
-            self.reallocate(needed);
+        if size_for(end.after(len)) > self.0.len() {
+            self.reallocate(size_for(end.after(len)));
         }
         let (size, pair) = (self.0.len(), HEADER_LEN + 2 * slot.index);
         if slot.index < end.index {
@@ -204,7 +206,7 @@ impl Bucket {
             self.0.copy_within(size - end.offset..size - slot.offset, size - end.offset - len);
         }
         self.0[pair..pair + 2].copy_from_slice(&[tag, len as u8]);
-        self.set_end(Slot { index: end.index + 1, offset: end.offset + len });
+        self.set_end(end.after(len));
         &mut self.0[size - slot.offset - len..size - slot.offset]
     }
 
@@ -216,22 +218,35 @@ impl Bucket {
         self.0.copy_within(pair + 2..HEADER_LEN + 2 * end.index, pair);
         let end = Slot { index: end.index - 1, offset: end.offset - span.len() };
         self.set_end(end);
-        let used = 2 * end.index + end.offset;
         if end.index == 0 {
             *self = Self::default();
-        } else if is_oversized(self.0.len(), HEADER_LEN + used) {
-            self.reallocate(used);
+        } else if is_oversized(self.0.len(), size_for(end)) {
+            self.reallocate(size_for(end));
         }
     }
 
     #[inline(never)]
-    fn reallocate(&mut self, room: usize) {
-        let (end, size) = (self.end(), size_class(HEADER_LEN + room));
+    fn reallocate(&mut self, bytes: usize) {
+        let (end, size) = (self.end(), size_class(bytes));
         let mut moved = Vec::with_capacity(size);
         moved.extend_from_slice(self.0.get(..HEADER_LEN + 2 * end.index).unwrap_or_default());
         moved.resize(size - end.offset, 0);
         moved.extend_from_slice(&self.0[self.0.len() - end.offset..]);
         self.0 = moved.into();
+    }
+
+    /// Takes out the records that `moves` picks. Their order is not kept.
+    pub fn extract(&mut self, moves: impl Fn(Record) -> bool) -> Self {
+        let old = std::mem::take(self);
+        // Sorted into two ends of one array, with no branch to mispredict.
+        let (mut records, mut kept) = (old.records().collect::<SmallVec<[_; 96]>>(), 0);
+        for index in 0..records.len() {
+            let stays = !moves(records[index]);
+            records.swap(kept, index);
+            kept += usize::from(stays);
+        }
+        *self = Self::from_records(records[..kept].iter().copied());
+        Self::from_records(records[kept..].iter().copied())
     }
 
     pub fn append(&mut self, other: &Self) {

@@ -9,8 +9,9 @@
 //! Long entries have allocations of their own, so that changing a bucket never
 //! copies them.
 
-use super::bucket::{Bucket, RECORD_LEN_MAX, Record, Slot, TAG_MASK};
+use super::bucket::{Bucket, RECORD_LEN_MAX, Record, Slot};
 use super::key::same;
+use super::pairs::TAG_MASK;
 use super::segmented::Segmented;
 
 const USUAL_FLAG: u8 = !TAG_MASK;
@@ -35,10 +36,10 @@ pub fn is_short(key: &[u8], value: &[u8]) -> bool {
     key.len() + value.len() < RECORD_LEN_MAX
 }
 
-/// A tag from the top of a hash, whose bottom chooses the bucket.
+/// A tag from the bottom of a hash, whose top chooses the bucket.
 #[inline]
-pub fn tag_of(hash: u64) -> u8 {
-    (hash >> 57) as u8
+pub fn tag_of(hash: u32) -> u8 {
+    hash as u8 & TAG_MASK
 }
 
 #[inline]

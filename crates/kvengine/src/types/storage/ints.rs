@@ -106,7 +106,7 @@ impl Ints {
     }
 
     pub fn prefetch(&self) {
-        self.0.iter().step_by(64).take(8).for_each(super::prefetch);
+        super::prefetch_lines::<8>(&self.0);
     }
 
     /// Inserts a value where `search` said it would go.

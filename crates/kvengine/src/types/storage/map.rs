@@ -3,15 +3,15 @@
 //! A large map turns small again only by emptying. So it keeps its salt for as
 //! long as any key stays, which is what a scan's cursor relies on.
 
-use smallvec::SmallVec;
-
-use super::bucket::{Bucket, Record, Slot};
+use super::bucket::{Bucket, Slot};
 use super::entry::{Entries, Entry, is_short, tag_of};
 use super::hash;
-use super::linear::Linear;
+use super::spiral::Spiral;
 
 pub const SMALL_LEN_MAX: usize = 128;
 const LOAD: usize = 32;
+/// A map this short is likely to be in the cache, so prefetching would only cost.
+const CACHED_LEN_MAX: usize = 16_384;
 
 /// Values of `USUAL` bytes take a byte less room than others.
 #[derive(Clone)]
@@ -22,7 +22,7 @@ pub enum Map<const USUAL: usize> {
 
 #[derive(Clone)]
 pub struct Large<const USUAL: usize> {
-    buckets: Linear<Bucket, LOAD>,
+    buckets: Spiral<Bucket, LOAD>,
     entries: Entries<USUAL>,
     len: usize,
     salt: u64,
@@ -53,20 +53,22 @@ impl<const USUAL: usize> Map<USUAL> {
 
     /// A key's hash and bucket, which is on its way into the cache.
     #[inline(always)]
-    pub fn locate(&self, key: &[u8]) -> (u64, &Bucket) {
+    pub fn locate(&self, key: &[u8]) -> (u32, &Bucket) {
         match self {
             Self::Small(bucket) => (hash(0, key), bucket),
             Self::Large(large) => {
                 let hash = hash(large.salt, key);
                 let bucket = large.buckets.bucket(hash);
-                bucket.prefetch();
+                if large.len > CACHED_LEN_MAX {
+                    bucket.prefetch::<12>();
+                }
                 (hash, bucket)
             }
         }
     }
 
     #[inline(always)]
-    fn find(&self, key: &[u8]) -> (u64, Option<(Slot, &[u8])>) {
+    fn find(&self, key: &[u8]) -> (u32, Option<(Slot, &[u8])>) {
         let (hash, bucket) = self.locate(key);
         (hash, self.entries().find(bucket, tag_of(hash), key))
     }
@@ -95,7 +97,7 @@ impl<const USUAL: usize> Map<USUAL> {
     }
 
     /// `old` is the slot and length of the value to replace.
-    fn write(&mut self, hash: u64, old: Option<(Slot, usize)>, (key, value): Entry) {
+    fn write(&mut self, hash: u32, old: Option<(Slot, usize)>, (key, value): Entry) {
         let write = |entries: &mut Entries<USUAL>, bucket: &mut Bucket| match old {
             Some((slot, len)) if len == value.len() => entries.overwrite(bucket, slot, value),
             Some((slot, _)) => {
@@ -127,7 +129,7 @@ impl<const USUAL: usize> Map<USUAL> {
     #[cold]
     fn make_large(&mut self) {
         let mut large = Self::Large(Box::new(Large {
-            buckets: Linear::with_capacity(self.len()),
+            buckets: Spiral::with_capacity(self.len()),
             entries: Entries::default(),
             len: 0,
             salt: fastrand::u64(..),
@@ -183,7 +185,7 @@ impl<const USUAL: usize> Map<USUAL> {
             // miss, evens out the buckets' sizes.
             Self::Large(large) => loop {
                 let bucket = large.buckets.random();
-                let index = fastrand::usize(..bucket.len().max(large.len.min(3 * LOAD)));
+                let index = fastrand::usize(..bucket.len().max(large.len.min(2 * LOAD)));
                 if index < bucket.len() {
                     break (bucket, index);
                 }
@@ -196,20 +198,8 @@ impl<const USUAL: usize> Map<USUAL> {
 impl<const USUAL: usize> Large<USUAL> {
     #[inline]
     fn grow(&mut self) {
-        self.buckets.grow(self.len, |bucket, bit| {
-            let moves = |record| hash(self.salt, self.entries.read(record).0) & bit != 0;
-            // Sorted into two ends of one array, with no branch to mispredict.
-            let mut records: SmallVec<[Record; 4 * LOAD]> = bucket.records().collect();
-            let mut kept = 0;
-            for index in 0..records.len() {
-                records.swap(kept, index);
-                kept += usize::from(!moves(records[kept]));
-            }
-            let [kept, moved] = [&records[..kept], &records[kept..]]
-                .map(|records| Bucket::from_records(records.iter().copied()));
-            drop(records);
-            *bucket = kept;
-            moved
+        self.buckets.grow(self.len, |bucket, split| {
+            bucket.extract(|record| split.moves(hash(self.salt, self.entries.read(record).0)))
         });
     }
 }

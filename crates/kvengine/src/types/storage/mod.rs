@@ -4,9 +4,10 @@ pub mod bucket;
 pub mod entry;
 pub mod ints;
 pub mod key;
-pub mod linear;
 pub mod map;
+mod pairs;
 pub mod segmented;
+pub mod spiral;
 
 use std::fmt;
 use std::hash::{BuildHasher, Hasher};
@@ -16,12 +17,12 @@ use std::sync::LazyLock;
 /// choose collisions, and a salt for each table, so that one table's order
 /// says nothing about another's.
 #[inline]
-pub fn hash(salt: u64, bytes: &[u8]) -> u64 {
+pub fn hash(salt: u64, bytes: &[u8]) -> u32 {
     static KEYS: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
     let mut hasher = KEYS.build_hasher();
     hasher.write_u64(salt);
     hasher.write(bytes);
-    hasher.finish()
+    hasher.finish() as u32
 }
 
 /// Rounds up to a size that allocators hand out anyway: multiples of 16, then
@@ -42,12 +43,24 @@ pub fn is_oversized(capacity: usize, used: usize) -> bool {
 /// Starts loading the cache line that holds `target`.
 #[inline]
 pub fn prefetch<T>(target: &T) {
+    prefetch_address(std::ptr::from_ref(target).cast());
+}
+
+/// Starts loading up to `LINES` cache lines of `bytes`, with no branch on how many.
+#[inline]
+pub fn prefetch_lines<const LINES: usize>(bytes: &[u8]) {
+    let last = bytes.len().saturating_sub(1);
+    (0..LINES).for_each(|line| prefetch_address(bytes.as_ptr().wrapping_add(last.min(64 * line))));
+}
+
+#[inline]
+fn prefetch_address(target: *const u8) {
     #[cfg(target_arch = "x86_64")]
     #[expect(unsafe_code)]
-    // SAFETY: every x86-64 processor has SSE, and a prefetch changes no memory.
+    // SAFETY: every x86-64 processor has SSE, and a prefetch of any address is harmless.
     unsafe {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(target).cast());
+        _mm_prefetch::<_MM_HINT_T0>(target.cast());
     }
     #[cfg(not(target_arch = "x86_64"))]
     let _ = target;

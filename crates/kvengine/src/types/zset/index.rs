@@ -1,56 +1,55 @@
 //! Finds the leaf that holds a member.
 //!
-//! It keeps 32 bits of each member's hash beside a leaf's number, and no
-//! members. Two members may have the same pair, which is then kept twice.
+//! It keeps 32 bits of each member's hash and a leaf's number, and no members.
+//! A record's tag is the low byte of the hash. Its bytes are the other three,
+//! then the leaf's number without its high zero bytes. Two members may have the
+//! same record, which is then kept twice.
 
-use crate::types::storage::linear::Linear;
-use crate::types::storage::{is_oversized, prefetch, resized, size_class};
+use crate::types::storage::bucket::{Bucket, Record, Slot};
+use crate::types::storage::spiral::Spiral;
 
-const LOAD: usize = 24;
+const LOAD: usize = 40;
 
 #[derive(Clone)]
 pub struct Index {
-    buckets: Linear<Pairs, LOAD>,
+    buckets: Spiral<Bucket, LOAD>,
     len: usize,
 }
 
-/// The number of pairs, the pairs, then room for more.
-#[derive(Clone, Default)]
-struct Pairs(Box<[u64]>);
-
-fn pair(hash: u32, leaf: u32) -> u64 {
-    u64::from(leaf) << 32 | u64::from(hash)
+/// A record's hash and leaf.
+#[inline(always)]
+fn decode(Record { tag, bytes }: Record) -> (u32, u32) {
+    let word = |bytes: Option<&[u8; 4]>| u32::from_le_bytes(*bytes.expect("at least four bytes"));
+    let leaf = word(bytes.last_chunk()) >> (8 * (7 - bytes.len()));
+    (word(bytes.first_chunk()) << 8 | u32::from(tag), leaf)
 }
 
-fn leaf_of(pair: u64) -> u32 {
-    (pair >> 32) as u32
+#[inline]
+fn record_len(leaf: u32) -> usize {
+    4 + (leaf | 1).ilog2() as usize / 8
 }
 
-impl Pairs {
-    fn new(pairs: &[u64]) -> Self {
-        let mut words = resized(&[pairs.len() as u64], Self::words_for(pairs.len()));
-        words[1..=pairs.len()].copy_from_slice(pairs);
-        Self(words)
-    }
+#[inline]
+fn encode(hash: u32, leaf: u32, record: &mut [u8]) {
+    let (bytes, last) = (u64::from(leaf) << 24 | u64::from(hash >> 8), record.len() - 4);
+    record[..4].copy_from_slice(&(bytes as u32).to_le_bytes());
+    record[last..].copy_from_slice(&((bytes >> (8 * last)) as u32).to_le_bytes());
+}
 
-    fn words_for(len: usize) -> usize {
-        size_class(8 * (1 + len)) / 8
-    }
+#[inline]
+fn append(bucket: &mut Bucket, hash: u32, leaf: u32) {
+    encode(hash, leaf, bucket.insert(bucket.end(), hash as u8, record_len(leaf)));
+}
 
-    #[inline]
-    fn as_slice(&self) -> &[u64] {
-        self.0.split_first().map_or(&[], |(&len, pairs)| &pairs[..len as usize])
-    }
-
-    #[inline]
-    fn word_of(&self, pair: u64) -> usize {
-        1 + self.as_slice().iter().position(|&found| found == pair).expect("members are indexed")
-    }
+#[inline]
+fn slot_of(bucket: &Bucket, hash: u32, leaf: u32) -> Slot {
+    let found = bucket.find(hash as u8, |record| (decode(record) == (hash, leaf)).then_some(()));
+    found.expect("every member is indexed").0
 }
 
 impl Index {
     pub fn with_capacity(len: usize) -> Self {
-        Self { buckets: Linear::with_capacity(len), len: 0 }
+        Self { buckets: Spiral::with_capacity(len), len: 0 }
     }
 
     #[inline]
@@ -60,67 +59,57 @@ impl Index {
 
     #[inline]
     pub fn prefetch(&self, hash: u32) {
-        self.buckets.bucket(hash.into()).0.iter().step_by(8).for_each(prefetch);
+        self.buckets.bucket(hash).prefetch::<8>();
     }
 
-    /// The leaves that have a member with this hash.
+    /// Offers `search` each leaf that has a member with this hash.
     #[inline]
-    pub fn leaves(&self, hash: u32) -> impl Iterator<Item = u32> {
-        let pairs = self.buckets.bucket(hash.into()).as_slice().iter();
-        pairs.filter(move |&&pair| pair as u32 == hash).map(|&pair| leaf_of(pair))
+    pub fn find<T>(&self, hash: u32, search: impl Fn(u32) -> Option<T>) -> Option<T> {
+        let bucket = self.buckets.bucket(hash);
+        bucket.prefetch::<8>();
+        let found = bucket.find(hash as u8, |record| match decode(record) {
+            (found, leaf) if found == hash => search(leaf),
+            _ => None,
+        });
+        found.map(|(_, found)| found)
     }
 
     pub fn insert(&mut self, hash: u32, leaf: u32) {
-        let pairs = self.buckets.bucket_mut(hash.into());
-        let len = pairs.as_slice().len() + 1;
-        if len >= pairs.0.len() {
-            pairs.0 = resized(&pairs.0, Pairs::words_for(len));
-        }
-        (pairs.0[0], pairs.0[len]) = (len as u64, pair(hash, leaf));
+        append(self.buckets.bucket_mut(hash), hash, leaf);
         self.len += 1;
-        self.buckets.grow(self.len, |pairs, bit| {
-            let len = pairs.as_slice().len();
-            let (all, mut kept) = (pairs.0.get_mut(1..=len).unwrap_or_default(), 0);
-            for index in 0..len {
-                all.swap(kept, index);
-                kept += usize::from(all[kept] & bit == 0);
-            }
-            let moved = Pairs::new(&all[kept..]);
-            *pairs = Pairs::new(&all[..kept]);
-            moved
-        });
+        self.buckets
+            .grow(self.len, |bucket, split| bucket.extract(|record| split.moves(decode(record).0)));
     }
 
     #[inline]
     pub fn relocate(&mut self, hash: u32, from: u32, to: u32) {
-        let pairs = self.buckets.bucket_mut(hash.into());
-        pairs.0[pairs.word_of(pair(hash, from))] = pair(hash, to);
+        let bucket = self.buckets.bucket_mut(hash);
+        let slot = slot_of(bucket, hash, from);
+        match bucket.bytes_mut(slot) {
+            record if record.len() >= record_len(to) => encode(hash, to, record),
+            _ => {
+                bucket.remove(slot);
+                append(bucket, hash, to);
+            }
+        }
     }
 
     pub fn remove(&mut self, hash: u32, leaf: u32) {
-        let pairs = self.buckets.bucket_mut(hash.into());
-        let len = pairs.as_slice().len();
-        pairs.0.swap(pairs.word_of(pair(hash, leaf)), len);
-        pairs.0[0] -= 1;
-        if is_oversized(8 * pairs.0.len(), 8 * len) {
-            *pairs = Pairs::new(pairs.as_slice());
-        }
+        let bucket = self.buckets.bucket_mut(hash);
+        bucket.remove(slot_of(bucket, hash, leaf));
         self.len -= 1;
-        self.buckets.shrink(self.len, |pairs, other| {
-            *pairs = Pairs::new(&[pairs.as_slice(), other.as_slice()].concat());
-        });
+        self.buckets.shrink(self.len, |bucket, other| bucket.append(&other));
     }
 
     /// One step of a scan, which visits each distinct hash and leaf once.
     pub fn scan(&self, cursor: u64, count: usize, mut visit: impl FnMut(u32, u32)) -> u64 {
-        self.buckets.scan(cursor, count, |pairs, unseen| {
-            let pairs = pairs.as_slice();
-            for (at, &pair) in pairs.iter().enumerate() {
-                if unseen.contains(|| (pair as u32).into()) && !pairs[..at].contains(&pair) {
-                    visit(pair as u32, leaf_of(pair));
+        self.buckets.scan(cursor, count, |bucket, unseen| {
+            for (at, (hash, leaf)) in bucket.records().map(decode).enumerate() {
+                if unseen.contains(|| hash) && slot_of(bucket, hash, leaf).index == at {
+                    visit(hash, leaf);
                 }
             }
-            pairs.len()
+            bucket.len()
         })
     }
 }

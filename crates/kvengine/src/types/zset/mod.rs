@@ -98,7 +98,7 @@ impl ZSet {
             Encoding::Small(bucket) => {
                 Elements::SHORT.find(bucket, small_tag(member), member).map(|f| decode_score(f.1))
             }
-            Encoding::Large(tree) => tree.find(tree.locate(member), member).map(|f| f.score),
+            Encoding::Large(tree) => tree.find(tree.hash(member), member).map(|f| f.score),
         }
     }
 
@@ -128,7 +128,7 @@ impl ZSet {
         let changed = |old| change(old).and_then(canonical).filter(|&new| Some(new) != old);
         match &mut self.0 {
             Encoding::Large(tree) => {
-                let hash = tree.locate(member);
+                let hash = tree.hash(member);
                 let found = tree.find(hash, member);
                 let old = found.map(|found| found.score);
                 if let Some(score) = changed(old) {
@@ -172,7 +172,7 @@ impl ZSet {
                 Some(score)
             }
             Encoding::Large(tree) => {
-                let hash = tree.locate(member);
+                let hash = tree.hash(member);
                 let found = tree.find(hash, member)?;
                 if tree.len() == 1 {
                     *self = Self::new();
@@ -187,7 +187,7 @@ impl ZSet {
     /// Starts loading the way to a member into the cache, ahead of its use.
     pub fn prefetch(&self, member: &[u8]) {
         if let Encoding::Large(tree) = &self.0 {
-            tree.locate(member);
+            tree.prefetch(member);
         }
     }
 
@@ -198,7 +198,7 @@ impl ZSet {
                 Elements::SHORT.find(bucket, small_tag(member), member).map(|(slot, _)| slot.index)
             }
             Encoding::Large(tree) => {
-                tree.find(tree.locate(member), member).map(|found| tree.rank(found, member))
+                tree.find(tree.hash(member), member).map(|found| tree.rank(found, member))
             }
         }
     }

@@ -10,6 +10,7 @@ use smallvec::SmallVec;
 use super::index::Index;
 use super::leaf::{Elements, decode_score, precedes};
 use crate::types::storage::bucket::{Bucket, Slot};
+use crate::types::storage::entry::tag_of;
 use crate::types::storage::hash;
 use crate::types::storage::key::Key;
 use crate::types::storage::segmented::Segmented;
@@ -17,6 +18,8 @@ use crate::types::storage::segmented::Segmented;
 /// The most elements in a leaf, and the most edges in a node.
 const WIDTH_MAX: usize = 64;
 const WIDTH_MIN: usize = WIDTH_MAX / 4;
+/// So few leaves are likely to be in the cache, so prefetching would only cost.
+const CACHED_LEAVES_MAX: usize = 512;
 const BULK_WIDTH: usize = WIDTH_MAX * 7 / 8;
 
 #[derive(Clone)]
@@ -58,10 +61,6 @@ pub struct Found {
     pub score: f64,
 }
 
-fn tag_of(hash: u32) -> u8 {
-    (hash >> 25) as u8
-}
-
 /// The edge under which elements stop being `before`.
 #[inline]
 fn descend(node: &[Edge], before: impl Fn(f64, &[u8]) -> bool) -> usize {
@@ -71,8 +70,11 @@ fn descend(node: &[Edge], before: impl Fn(f64, &[u8]) -> bool) -> usize {
 /// The edge under which an element belongs.
 #[inline]
 fn edge_of(node: &[Edge], score: f64, member: &[u8]) -> usize {
-    // Scores alone settle most searches, and compare without a branch.
-    let at = node[1..].partition_point(|edge| edge.score <= score);
+    // Scores alone settle most searches. Two rounds of independent comparisons
+    // wait for memory twice, where bisection would wait six times.
+    let is_passed = |edge: &&Edge| edge.score <= score;
+    let near = 8 * node.iter().step_by(8).skip(1).filter(is_passed).count();
+    let at = near + node[near + 1..].iter().take(7).filter(is_passed).count();
     if at == 0 || node[at].score < score {
         return at;
     }
@@ -136,20 +138,20 @@ impl Tree {
         &self.leaves.elements
     }
 
-    /// A member's hash, whose part of the index is on its way into the cache.
     #[inline]
-    pub fn locate(&self, member: &[u8]) -> u32 {
-        let hash = self.leaves.hash(member);
-        self.leaves.index.prefetch(hash);
-        hash
+    pub fn hash(&self, member: &[u8]) -> u32 {
+        self.leaves.hash(member)
+    }
+
+    pub fn prefetch(&self, member: &[u8]) {
+        self.leaves.index.prefetch(self.hash(member));
     }
 
     #[inline]
     pub fn find(&self, hash: u32, member: &[u8]) -> Option<Found> {
-        self.leaves.index.leaves(hash).find_map(|leaf| {
-            let bucket = self.leaves.get(leaf);
-            bucket.prefetch();
-            let (slot, score) = self.elements().find(bucket, tag_of(hash), member)?;
+        self.leaves.index.find(hash, |leaf| {
+            let (slot, score) =
+                self.elements().find(self.leaves.fetch(leaf), tag_of(hash), member)?;
             Some(Found { leaf, slot, score: decode_score(score) })
         })
     }
@@ -157,13 +159,15 @@ impl Tree {
     /// Gives a member a score, in place of the one it was `found` with.
     pub fn set(&mut self, hash: u32, found: Option<Found>, member: &[u8], score: f64) {
         let leaves = &mut self.leaves;
-        // Nothing is rebalanced until the index is right again.
-        let is_narrow = found.is_some_and(|found| leaves.take(&mut self.root, found, member));
+        // Nothing is rebalanced until the index is right again. The new leaf
+        // loads while the old one is changed.
         let (leaf, count) = adjust_counts(&mut self.root, score, member, 1);
+        leaves.fetch(leaf);
+        let is_narrow = found.is_some_and(|found| leaves.take(&mut self.root, found, member));
         let bucket = &mut leaves.buckets[leaf as usize];
-        bucket.prefetch();
         leaves.elements.insert_in_order(bucket, tag_of(hash), member, score);
         match found {
+            Some(found) if found.leaf == leaf => {}
             Some(found) => leaves.index.relocate(hash, found.leaf, leaf),
             None => leaves.index.insert(hash, leaf),
         }
@@ -189,7 +193,7 @@ impl Tree {
         self.leaves.rebalance(&mut self.root, score, member, &mut vacated);
         if self.root.len() > WIDTH_MAX {
             self.root = [Edge::above(std::mem::take(&mut self.root))].into();
-            self.leaves.split(&mut self.root, 0);
+            self.leaves.split(&mut self.root, 0, false);
         } else if let [Edge { child: Child::Node(only), .. }] = &mut *self.root {
             self.root = std::mem::take(only);
         }
@@ -225,7 +229,7 @@ impl Tree {
             skipped += total(&node[..at]);
             match &node[at].child {
                 Child::Node(below) => node = below,
-                Child::Leaf(leaf) => return (self.leaves.get(*leaf), skipped),
+                Child::Leaf(leaf) => return (self.leaves.fetch(*leaf), skipped),
             }
         }
     }
@@ -246,7 +250,7 @@ impl Tree {
             match &edges[0] {
                 Edge { count, .. } if rank >= *count => (rank, edges) = (rank - count, &edges[1..]),
                 Edge { child: Child::Node(below), .. } => edges = below,
-                Edge { child: Child::Leaf(leaf), .. } => return (self.leaves.get(*leaf), rank),
+                Edge { child: Child::Leaf(leaf), .. } => return (self.leaves.fetch(*leaf), rank),
             }
         }
     }
@@ -287,12 +291,22 @@ fn adjust_counts(mut node: &mut [Edge], score: f64, member: &[u8], by: isize) ->
 impl Leaves {
     #[inline]
     fn hash(&self, member: &[u8]) -> u32 {
-        hash(self.salt, member) as u32
+        hash(self.salt, member)
     }
 
     #[inline]
     fn get(&self, leaf: u32) -> &Bucket {
         &self.buckets[leaf as usize]
+    }
+
+    /// A leaf, which is on its way into the cache.
+    #[inline]
+    fn fetch(&self, leaf: u32) -> &Bucket {
+        let bucket = self.get(leaf);
+        if self.buckets.len() > CACHED_LEAVES_MAX {
+            bucket.prefetch::<24>();
+        }
+        bucket
     }
 
     fn first(&self, leaf: u32) -> (&[u8], f64) {
@@ -348,19 +362,24 @@ impl Leaves {
             self.merge(node, at, vacated);
         }
         if node[at].width() > WIDTH_MAX {
-            self.split(node, at);
+            let is_last = at + 1 == node.len();
+            self.split(node, at, is_last);
         }
     }
 
-    /// Moves the upper half of what is under an edge to a new edge after it.
-    fn split(&mut self, node: &mut Node, at: usize) {
-        let (half, width) = (node[at].width() / 2, node[at].width());
+    /// Moves the upper part of what is under an edge to a new edge after it.
+    fn split(&mut self, node: &mut Node, at: usize, is_last: bool) {
+        // Rising scores keep splitting the last edge, so it leaves more behind.
+        // Elsewhere, chance keeps the leaves from all growing in step.
+        let width = node[at].width();
+        let kept = width
+            - if is_last { WIDTH_MIN + 2 } else { fastrand::usize(width * 3 / 8..=width * 5 / 8) };
         let upper = match &mut node[at].child {
-            Child::Node(below) => Edge::above(edit(below, |edges| edges.split_off(half)).into()),
+            Child::Node(below) => Edge::above(edit(below, |edges| edges.split_off(kept)).into()),
             Child::Leaf(leaf) => {
                 let bucket = &mut self.buckets[*leaf as usize];
-                let upper = Bucket::from_records(bucket.records_in(half..width));
-                *bucket = Bucket::from_records(bucket.records_in(0..half));
+                let upper = Bucket::from_records(bucket.records_in(kept..width));
+                *bucket = Bucket::from_records(bucket.records_in(0..kept));
                 let (new, edge) = self.add(upper);
                 self.relocate(new, *leaf, new);
                 edge
