@@ -34,13 +34,16 @@ impl Day {
         self.0.saturating_sub(earlier.0)
     }
 
-    /// The day as keys and rows hold it.
-    pub(crate) fn number(self) -> u64 {
-        u64::from(self.0 as u32)
+    /// The day as keys and rows hold it. 23 bits and a sign reach past the year 9999.
+    #[inline]
+    pub(crate) fn to_bytes(self) -> [u8; 3] {
+        let [bytes @ .., _] = self.0.to_le_bytes();
+        bytes
     }
 
-    pub(crate) fn from_number(number: u64) -> Self {
-        Self(number as i32)
+    #[inline]
+    pub(crate) fn from_bytes([low, middle, high]: [u8; 3]) -> Self {
+        Self(i32::from_le_bytes([0, low, middle, high]) >> 8)
     }
 
     fn date(self) -> Date {
@@ -195,13 +198,13 @@ impl Calendar {
     pub fn day(&self, time: Time) -> Day {
         let (minute, last) = (time.seconds() as u64 / 60, self.last.load(Relaxed));
         if last >> 32 == minute {
-            return Day::from_number(last);
+            return Day(last as i32);
         }
         let offset = i64::from(self.zone.to_offset(time.timestamp()).seconds());
         let day = Day((time.seconds() + offset).div_euclid(SECONDS_PER_DAY) as i32);
         // Otherwise midnight falls within a minute.
         if offset % 60 == 0 {
-            self.last.store(minute << 32 | day.number(), Relaxed);
+            self.last.store(minute << 32 | u64::from(day.0 as u32), Relaxed);
         }
         day
     }

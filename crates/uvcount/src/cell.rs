@@ -4,13 +4,16 @@
 //! `bitmap` the first few are listed in the page's row, and all move to a bitmap
 //! of their own when the row is full. Invariant: they are never in both.
 
-use kvengine::{Key, Read, Writes};
+use kvengine::store::Effect;
+use kvengine::{Bitmap, Key, Read, Writes};
 use smallvec::SmallVec;
 
 use crate::{Day, Method, keys};
 
 /// How many bytes of a row may list visitors: about 25 of them.
 const LISTED_BYTES_MAX: usize = 100;
+/// From this many on, visitors take less time and log as a block than one by one.
+const BLOCK_MARKS_MIN: usize = 16;
 
 /// Stands for the whole site where a page is expected.
 pub(crate) const WHOLE_SITE: &[u8] = b"";
@@ -32,6 +35,15 @@ impl<'a> Row<'a> {
             .map_or_else(Self::default, |(views, listed)| Self { views, listed })
     }
 
+    /// Compares bytes rather than decoding: a number starts where another has ended.
+    #[inline]
+    fn lists(self, mark: Mark) -> bool {
+        let (number, listed) = (Numbers::of(mark), self.listed);
+        memchr::memchr_iter(number.bytes[0], listed).any(|at| {
+            (at == 0 || listed[at - 1] < 0x80) && listed[at..].starts_with(number.as_bytes())
+        })
+    }
+
     #[inline]
     pub fn listed(self) -> impl Iterator<Item = Mark> + use<'a> {
         let mut rest = self.listed;
@@ -43,9 +55,35 @@ impl<'a> Row<'a> {
     }
 }
 
-#[inline]
-fn leb128(number: u64) -> Key {
-    Key::default().number(number)
+/// The bytes of a row or of a field, built in place: this is every visit's hot path.
+struct Numbers {
+    /// Room for the views, a full list, and the mark that overfills it.
+    bytes: [u8; LISTED_BYTES_MAX + 20],
+    len: usize,
+}
+
+impl Numbers {
+    #[inline(always)]
+    fn of(number: u64) -> Self {
+        let mut numbers = Self { bytes: [0; _], len: 0 };
+        numbers.push(number);
+        numbers
+    }
+
+    #[inline(always)]
+    fn push(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.bytes[self.len] = number as u8 | 0x80;
+            (self.len, number) = (self.len + 1, number >> 7);
+        }
+        self.bytes[self.len] = number as u8;
+        self.len += 1;
+    }
+
+    #[inline(always)]
+    fn as_bytes(&self) -> &[u8] {
+        &self.bytes[..self.len]
+    }
 }
 
 /// Where the counts of one page and day are.
@@ -53,14 +91,23 @@ pub(crate) struct Cell<'a> {
     method: Method,
     page: &'a [u8],
     /// The day's hash of pages; after its tag, the day's field among the site's rows.
-    pages: Key,
-    pub visitors: Key,
+    pages: [u8; 4],
 }
 
 impl<'a> Cell<'a> {
     #[inline]
     pub fn new(method: Method, day: Day, page: &'a [u8]) -> Self {
-        Self { method, page, pages: keys::pages(day), visitors: keys::visitors(day, page) }
+        Self { method, page, pages: keys::pages(day) }
+    }
+
+    /// Calls `use_key` with the key of the visitors, which is built in place.
+    #[inline(always)]
+    pub fn with_key<T>(&self, use_key: impl FnOnce(&[u8]) -> T) -> T {
+        let mut key = SmallVec::<[u8; 128]>::new();
+        key.extend_from_slice(&self.pages);
+        key[0] = keys::VISITORS_TAG;
+        key.extend_from_slice(self.page);
+        use_key(&key)
     }
 
     #[inline]
@@ -80,40 +127,41 @@ impl<'a> Cell<'a> {
     pub fn add(&self, read: &dyn Read, writes: &mut Writes, views: u64, marks: &[Mark]) {
         let row = self.row(read);
         let (key, field) = self.row_address();
-        let views = leb128(row.views + views);
+        let mut new_row = Numbers::of(row.views + views);
+        let views_len = new_row.len;
         if self.method == Method::Bitmap && (row.views == 0 || !row.listed.is_empty()) {
-            let mut bytes = SmallVec::<[u8; LISTED_BYTES_MAX + 20]>::from_slice(&views);
-            bytes.extend_from_slice(row.listed);
-            let mut new = marks.iter().filter(|&&mark| row.listed().all(|listed| listed != mark));
-            let fits = new.all(|&mark| {
-                bytes.extend_from_slice(&leb128(mark));
-                bytes.len() - views.len() <= LISTED_BYTES_MAX
+            new_row.len += row.listed.len();
+            new_row.bytes[views_len..new_row.len].copy_from_slice(row.listed);
+            let fits = marks.iter().filter(|&&mark| !row.lists(mark)).all(|&mark| {
+                new_row.push(mark);
+                new_row.len - views_len <= LISTED_BYTES_MAX
             });
             if fits {
-                return writes.hash_put(key, field, &bytes);
+                return writes.hash_put(key, field, new_row.as_bytes());
             }
-            row.listed().for_each(|mark| writes.bit_set(&self.visitors, mark));
         }
-        writes.hash_put(key, field, &views);
+        writes.hash_put(key, field, &new_row.bytes[..views_len]);
         // Adding is idempotent, and cheaper than first asking whether it is needed.
-        for &mark in marks {
-            match self.method {
-                Method::Bitmap => writes.bit_set(&self.visitors, mark),
-                Method::Hash => writes.hash_put(&self.visitors, &leb128(mark), b""),
-                Method::Hll => writes.hll_raise(&self.visitors, ((mark >> 8) as u16, mark as u8)),
+        self.with_key(|key| match self.method {
+            Method::Bitmap if !row.listed.is_empty() || marks.len() >= BLOCK_MARKS_MIN => {
+                put_blocks(writes, key, &row.listed().chain(marks.iter().copied()).collect());
             }
-        }
+            Method::Bitmap => marks.iter().for_each(|&mark| writes.bit_set(key, mark)),
+            Method::Hash => marks
+                .iter()
+                .for_each(|&mark| writes.hash_put(key, Numbers::of(mark).as_bytes(), b"")),
+            Method::Hll => marks
+                .iter()
+                .for_each(|&mark| writes.hll_raise(key, ((mark >> 8) as u16, mark as u8))),
+        });
     }
 
     /// Whether a visitor came, under an exact method.
     pub fn contains(&self, read: &dyn Read, mark: Mark) -> bool {
-        match self.method {
-            Method::Hash => read.hash_get(&self.visitors, &leb128(mark)).is_some(),
-            _ => {
-                read.bit(&self.visitors, mark)
-                    | self.row(read).listed().any(|listed| listed == mark)
-            }
-        }
+        self.with_key(|key| match self.method {
+            Method::Hash => read.hash_get(key, Numbers::of(mark).as_bytes()).is_some(),
+            _ => read.bit(key, mark) | self.row(read).lists(mark),
+        })
     }
 
     /// Takes out a visitor, under an exact method, and says whether they were there. Views stay.
@@ -123,13 +171,14 @@ impl<'a> Cell<'a> {
         }
         let row = self.row(read);
         if self.method == Method::Hash {
-            writes.hash_remove(&self.visitors, &leb128(mark));
+            self.with_key(|key| writes.hash_remove(key, Numbers::of(mark).as_bytes()));
         } else if row.listed.is_empty() {
-            writes.bit_clear(&self.visitors, mark);
+            self.with_key(|key| writes.bit_clear(key, mark));
         } else {
             let (key, field) = self.row_address();
-            let others = row.listed().filter(|&listed| listed != mark);
-            writes.hash_put(key, field, &others.fold(leb128(row.views), Key::number));
+            let mut new_row = Numbers::of(row.views);
+            row.listed().filter(|&listed| listed != mark).for_each(|other| new_row.push(other));
+            writes.hash_put(key, field, new_row.as_bytes());
         }
         true
     }
@@ -138,6 +187,15 @@ impl<'a> Cell<'a> {
     pub fn delete(&self, writes: &mut Writes) {
         let (key, field) = self.row_address();
         writes.hash_remove(key, field);
-        writes.delete(&self.visitors);
+        self.with_key(|key| writes.delete(key));
+    }
+}
+
+fn put_blocks(writes: &mut Writes, key: &[u8], marks: &Bitmap) {
+    let (mut block, mut from) = (Vec::new(), 0);
+    while let Some(next) = marks.encode_block(from, &mut block) {
+        writes.push(Effect::BitBlock { key, block: &block });
+        block.clear();
+        from = next;
     }
 }

@@ -22,15 +22,15 @@ pub struct Forgotten {
     pub days: u64,
 }
 
-/// Days are given by their [numbers](Day::number).
+/// Days are given by their [bytes](Day::to_bytes).
 #[derive(Serialize, Deserialize)]
 enum Chore {
     /// Takes a visitor out of a day's pages.
-    Forget { day: u64, mark: Mark },
+    Forget { day: [u8; 3], mark: Mark },
     /// Deletes a day's pages.
-    Expire { day: u64 },
+    Expire { day: [u8; 3] },
     /// Deletes from the dictionary those who have not come since.
-    Sweep { first_kept: u64 },
+    Sweep { first_kept: [u8; 3] },
 }
 
 impl Row for Chore {
@@ -45,10 +45,10 @@ impl Chore {
 
     /// Does one step, and gives the next cursor.
     fn step(&self, config: &Config, read: &dyn Read, writes: &mut Writes, cursor: u64) -> u64 {
-        let cell = |day, page| Cell::new(config.settings().method, Day::from_number(day), page);
+        let cell = |day, page| Cell::new(config.settings().method, Day::from_bytes(day), page);
         let key = match *self {
             Self::Forget { day, .. } | Self::Expire { day } => {
-                keys::pages(Day::from_number(day)).to_vec()
+                keys::pages(Day::from_bytes(day)).to_vec()
             }
             Self::Sweep { .. } => keys::DICTIONARY.to_vec(),
         };
@@ -56,7 +56,7 @@ impl Chore {
         let next = read.hash_scan(&key, cursor, FIELDS_PER_STEP, &mut |field, value| match *self {
             Self::Sweep { first_kept } => {
                 if Known::decode(value)
-                    .is_some_and(|known| known.last_day < Day::from_number(first_kept))
+                    .is_some_and(|known| known.last_day < Day::from_bytes(first_kept))
                 {
                     writes.hash_remove(keys::DICTIONARY, field);
                 }
@@ -86,10 +86,13 @@ impl Site {
                 return Ok(forgotten);
             };
             writes.mark_freeing();
-            writes.hash_remove(keys::DICTIONARY, &dictionary_field(config, visitor.as_bytes()));
+            writes.hash_remove(
+                keys::DICTIONARY,
+                dictionary_field(config, visitor.as_bytes(), &mut [0; 16]),
+            );
             for (day, _) in stored_days {
                 if Cell::new(config.settings().method, day, WHOLE_SITE).remove(read, writes, mark) {
-                    Chore::Forget { day: day.number(), mark }.start(writes);
+                    Chore::Forget { day: day.to_bytes(), mark }.start(writes);
                     forgotten.days += 1;
                 }
             }
@@ -109,10 +112,10 @@ impl Site {
                 keys::stored_days(read).into_iter().take_while(|(day, _)| *day < first_kept)
             {
                 Cell::new(config.settings().method, day, WHOLE_SITE).delete(writes);
-                Chore::Expire { day: day.number() }.start(writes);
+                Chore::Expire { day: day.to_bytes() }.start(writes);
             }
             if !writes.is_empty() {
-                Chore::Sweep { first_kept: first_kept.number() }.start(writes);
+                Chore::Sweep { first_kept: first_kept.to_bytes() }.start(writes);
             }
             Ok(())
         })

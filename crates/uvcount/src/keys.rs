@@ -25,15 +25,12 @@ pub const DICTIONARY: &[u8] = b"i";
 pub const COUNTERS: &[u8] = b"n";
 pub const NUMBERS_GIVEN: &[u8] = b"v";
 pub const CHORES: &[u8] = b"c";
+pub const VISITORS_TAG: u8 = b'v';
 
 #[inline]
-pub fn pages(day: Day) -> Key {
-    Key::new(b'p').number(day.number())
-}
-
-#[inline]
-pub fn visitors(day: Day, page: &[u8]) -> Key {
-    Key::new(b'v').number(day.number()).bytes(page)
+pub fn pages(day: Day) -> [u8; 4] {
+    let [low, middle, high] = day.to_bytes();
+    [b'p', low, middle, high]
 }
 
 pub fn stretch(chain: u64) -> Key {
@@ -51,7 +48,7 @@ pub fn stored_days(read: &dyn Read) -> Vec<(Day, u64)> {
     let mut cursor = 0;
     loop {
         cursor = read.hash_scan(DAYS, cursor, 4096, &mut |field, row| {
-            let day = Key::split_number(field).map(|(number, _)| Day::from_number(number));
+            let day = field.try_into().ok().map(Day::from_bytes);
             days.extend(day.map(|day| (day, crate::cell::Row::decode(row).views)));
         });
         if cursor == 0 {

@@ -4,7 +4,7 @@
 //! 2³² is its own; any other id gets the next number from 2³² up, from the site's
 //! dictionary. Invariant: a number is never given out twice, even after forgetting.
 
-use kvengine::{Hll, Key, Read, Writes};
+use kvengine::{Hll, Read, Writes, row};
 use smallvec::{SmallVec, smallvec};
 
 use crate::cell::{Cell, Mark, WHOLE_SITE};
@@ -13,8 +13,6 @@ use crate::config::{Config, Source};
 use crate::{Day, Method, keys};
 
 const FIRST_GIVEN: Mark = 1 << 32;
-/// Longer ids are kept as a keyed hash of this length, tag included.
-const STORED_ID_LEN_MAX: usize = 16;
 /// These tags are not UTF-8, so no caller's id starts with one.
 const CLIENT_TAG: u8 = 0xff;
 const LONG_ID_TAG: u8 = 0xfe;
@@ -116,8 +114,9 @@ impl Numbering<'_> {
         if let Some(mark) = own_number(id) {
             return (mark, Day::MIN);
         }
-        let field = dictionary_field(self.config, id);
-        let mark = match read.hash_get(keys::DICTIONARY, &field).and_then(Known::decode) {
+        let hashed = &mut [0; 16];
+        let field = dictionary_field(self.config, id, hashed);
+        let mark = match read.hash_get(keys::DICTIONARY, field).and_then(Known::decode) {
             Some(Known { mark, last_day }) if last_day == day => return (mark, day),
             Some(Known { mark, last_day }) if last_day > day => return (mark, Day::MIN),
             Some(Known { mark, .. }) => mark,
@@ -128,7 +127,7 @@ impl Numbering<'_> {
                 FIRST_GIVEN + *given - 1
             }
         };
-        writes.hash_put(keys::DICTIONARY, &field, &Known { mark, last_day: day }.encode());
+        Known { mark, last_day: day }.write(writes, field);
         (mark, Day::MIN)
     }
 }
@@ -140,33 +139,50 @@ pub(crate) struct Known {
 }
 
 impl Known {
+    /// The day, and then which number was given, without its high zeros.
     #[inline]
-    fn encode(&self) -> Key {
-        Key::default().number(self.mark - FIRST_GIVEN).number(self.last_day.number())
+    fn write(&self, writes: &mut Writes, field: &[u8]) {
+        let (serial, mut bytes) = (self.mark - FIRST_GIVEN, [0; 11]);
+        bytes[..3].copy_from_slice(&self.last_day.to_bytes());
+        bytes[3..].copy_from_slice(&serial.to_le_bytes());
+        writes.hash_put(
+            keys::DICTIONARY,
+            field,
+            &bytes[..11 - serial.leading_zeros() as usize / 8],
+        );
     }
 
     #[inline]
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let (serial, rest) = Key::split_number(bytes)?;
+        let (day, serial) = bytes.split_first_chunk()?;
         Some(Self {
-            mark: FIRST_GIVEN + serial,
-            last_day: Day::from_number(Key::split_number(rest)?.0),
+            mark: FIRST_GIVEN + row::decode_number(serial),
+            last_day: Day::from_bytes(*day),
         })
     }
 }
 
 /// The number of a visitor, if they have one.
 pub(crate) fn number_of(read: &dyn Read, config: &Config, id: &[u8]) -> Option<Mark> {
-    let given = || Known::decode(read.hash_get(keys::DICTIONARY, &dictionary_field(config, id))?);
+    let given = || {
+        Known::decode(read.hash_get(keys::DICTIONARY, dictionary_field(config, id, &mut [0; 16]))?)
+    };
     own_number(id).or_else(|| given().map(|known| known.mark))
 }
 
+/// A visitor's field in the dictionary. `hashed` is room for that of a long id.
 #[inline]
-pub(crate) fn dictionary_field(config: &Config, id: &[u8]) -> Key {
-    if id.len() <= STORED_ID_LEN_MAX {
-        return Key::default().bytes(id);
+pub(crate) fn dictionary_field<'a>(
+    config: &Config,
+    id: &'a [u8],
+    hashed: &'a mut [u8; 16],
+) -> &'a [u8] {
+    if id.len() <= hashed.len() {
+        return id;
     }
-    Key::new(LONG_ID_TAG).bytes(&config.stored.secret.hash(id)[1..])
+    *hashed = config.stored.secret.hash(id);
+    hashed[0] = LONG_ID_TAG;
+    hashed
 }
 
 #[inline]

@@ -19,7 +19,8 @@ pub(super) struct Committer<'a> {
     site: &'a Site,
     config: &'a Arc<Config>,
     dry_run: bool,
-    ticket: Ticket,
+    /// Covers all that has been committed.
+    pub ticket: Ticket,
     trail: Trail,
     summary: Summary,
     /// Lines in earlier blocks, blank ones too.

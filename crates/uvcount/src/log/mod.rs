@@ -116,11 +116,16 @@ impl Site {
             }
             let (recycle, empty) = bounded(workers + 3);
             while recycle.try_send(Block::default()).is_ok() {}
+            // Syncing alongside keeps the log's buffer small, and never holds up a commit.
+            let (to_sync, unsynced) = bounded::<Ticket>(1);
+            let sync = move || unsynced.iter().try_for_each(|ticket| ticket.wait());
+            thread::Builder::new().spawn_scoped(scope, sync).map_err(Error::system)?;
             let committer = &mut committer;
             let commit = move || {
                 for block in from_workers.iter().cycle().map_while(|judged| judged.recv().ok()) {
                     // The reader may be done, and need no more blocks.
                     _ = recycle.send(committer.commit(block)?);
+                    _ = to_sync.try_send(committer.ticket.clone());
                 }
                 Ok::<(), Error>(())
             };

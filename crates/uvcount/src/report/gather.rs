@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use kvengine::{Bitmap, Hll, Key, Read, Ticket};
 
-use crate::cell::Cell;
+use crate::cell::{Cell, Row};
 use crate::{Day, Error, Method, Site};
 
 const CELLS_PER_STEP: usize = 256;
@@ -65,11 +65,10 @@ impl Crowd {
         &mut self,
         read: &dyn Read,
         method: Method,
-        cell: &Cell,
+        (row, key): (Row, &[u8]),
         cursor: u64,
         is_lone: bool,
     ) -> (u64, u64) {
-        let (row, key) = (cell.row(read), &*cell.visitors);
         if cursor == 0 {
             self.views += row.views;
         }
@@ -163,8 +162,9 @@ fn step(
             break;
         }
         let is_lone = need == Need::HowMany && group.days.len() == 1;
+        let cell = Cell::new(method, day, &group.page);
         let (done, cursor) =
-            crowd.add(read, method, &Cell::new(method, day, &group.page), at.cursor, is_lone);
+            cell.with_key(|key| crowd.add(read, method, (cell.row(read), key), at.cursor, is_lone));
         (cells, work) = (cells + 1, work + done);
         at = Position { day: at.day + usize::from(cursor == 0), cursor, ..at };
     }

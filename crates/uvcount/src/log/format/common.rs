@@ -10,6 +10,7 @@ use super::time::{COMMON_LEN, Stamp, StampReader};
 use super::{BAD_TIME, Entry, Reason, UNCLOSED_QUOTE, closing_quote, status, unescape, word};
 use crate::client::{address, hops};
 
+#[inline]
 pub(super) fn parse<'a>(line: &'a [u8], stamps: &mut StampReader) -> Result<Entry<'a>, Reason> {
     let (before, stamp, rest) = around_time(line, stamps).ok_or(BAD_TIME)?;
     let (forwarded, peer) = client(before).ok_or("has no client address")?;
@@ -83,6 +84,7 @@ fn client(before_time: &[u8]) -> Option<(&[u8], &[u8])> {
 }
 
 /// Splits off one field, quoted or not.
+#[inline(always)]
 fn field(text: &[u8]) -> Result<(&[u8], &[u8]), Reason> {
     let Some(inside) = text.strip_prefix(b"\"") else { return Ok(word(text)) };
     let end = closing_quote(inside).ok_or(UNCLOSED_QUOTE)?;

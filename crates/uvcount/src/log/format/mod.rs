@@ -75,7 +75,28 @@ pub(super) struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     /// Takes method and target from `GET /path HTTP/1.1`. Junk leaves no target.
+    #[inline]
     fn set_request(&mut self, request: &'a [u8]) {
+        if let [
+            b'G',
+            b'E',
+            b'T',
+            b' ',
+            target @ ..,
+            b' ',
+            b'H',
+            b'T',
+            b'T',
+            b'P',
+            b'/',
+            _,
+            b'.',
+            _,
+        ] = request
+        {
+            (self.is_get, self.target) = (true, unescape(target));
+            return;
+        }
         let Some(space) = request.iter().position(|byte| !byte.is_ascii_uppercase()) else {
             return;
         };
@@ -104,6 +125,7 @@ impl<'f> Parser<'f> {
     }
 
     /// Reads a trimmed line. A header or comment is no entry.
+    #[inline]
     pub fn parse<'a>(&mut self, line: &'a [u8]) -> Result<Option<Entry<'a>>, Reason> {
         if line.starts_with(b"#") {
             self.columns = Columns::last_in(line).or(self.columns.take());
@@ -126,6 +148,7 @@ impl<'f> Parser<'f> {
 }
 
 /// Where the first quote is that no backslash escapes.
+#[inline]
 fn closing_quote(text: &[u8]) -> Option<usize> {
     let mut from = 0;
     loop {
@@ -138,15 +161,18 @@ fn closing_quote(text: &[u8]) -> Option<usize> {
 }
 
 /// Undoes the backslash escapes of Apache and nginx.
+#[inline(always)]
 fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
-    if memchr(b'\\', text).is_none() {
-        return Cow::Borrowed(text);
-    }
+    if memchr(b'\\', text).is_none() { text.into() } else { unescaped(text).into() }
+}
+
+#[cold]
+fn unescaped(text: &[u8]) -> Vec<u8> {
     let mut plain = Vec::with_capacity(text.len());
     let mut rest = text;
     loop {
         let (byte, len) = match rest {
-            [] => return Cow::Owned(plain),
+            [] => return plain,
             [b'\\', b'x', digits @ ..] => hex_byte(digits).map_or((b'\\', 1), |byte| (byte, 4)),
             [b'\\', byte @ (b'"' | b'\\' | b'/'), ..] => (*byte, 2),
             [byte, ..] => (*byte, 1),
