@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 
 use crate::{Day, Method, keys};
 
-/// How many bytes of a row may list visitors: about 25 of them.
-const LISTED_BYTES_MAX: usize = 100;
+/// How many bytes of a row may list visitors: about 40 of them.
+const LISTED_BYTES_MAX: usize = 160;
 /// From this many on, visitors take less time and log as a block than one by one.
 const BLOCK_MARKS_MIN: usize = 16;
 
@@ -144,7 +144,7 @@ impl<'a> Cell<'a> {
         // Adding is idempotent, and cheaper than first asking whether it is needed.
         self.with_key(|key| match self.method {
             Method::Bitmap if !row.listed.is_empty() || marks.len() >= BLOCK_MARKS_MIN => {
-                put_blocks(writes, key, &row.listed().chain(marks.iter().copied()).collect());
+                put_blocks(writes, key, row.listed().chain(marks.iter().copied()).collect());
             }
             Method::Bitmap => marks.iter().for_each(|&mark| writes.bit_set(key, mark)),
             Method::Hash => marks
@@ -191,7 +191,9 @@ impl<'a> Cell<'a> {
     }
 }
 
-fn put_blocks(writes: &mut Writes, key: &[u8], marks: &Bitmap) {
+fn put_blocks(writes: &mut Writes, key: &[u8], mut marks: Vec<Mark>) {
+    marks.sort_unstable();
+    let marks = Bitmap::from_iter(marks);
     let (mut block, mut from) = (Vec::new(), 0);
     while let Some(next) = marks.encode_block(from, &mut block) {
         writes.push(Effect::BitBlock { key, block: &block });

@@ -67,6 +67,10 @@ pub(crate) fn record<N: Names + ?Sized>(
     let mut known: SmallVec<[Option<(Mark, Day)>; 1]> = smallvec![None; visitors.count()];
     let mut on_page = SmallVec::<[Mark; 2]>::new();
     let mut on_site = SmallVec::<[Mark; 2]>::new();
+    if hits.len() > 1 {
+        let mut ids = (0..visitors.count() as u32).map(|index| visitors.name(index));
+        read.hash_prefetch(keys::DICTIONARY, &mut ids);
+    }
     // Latest first, so that a visitor is first met on their last day.
     for of_day in hits.chunk_by(|a, b| a.day == b.day).rev() {
         let day = of_day[0].day;

@@ -29,6 +29,12 @@ impl Read for Keyspace {
         readable!(self, key, Hash)?.get(field)
     }
 
+    fn hash_prefetch(&self, key: &[u8], fields: &mut dyn Iterator<Item = &[u8]>) {
+        if let Some(hash) = readable!(self, key, Hash) {
+            fields.for_each(|field| hash.prefetch(field));
+        }
+    }
+
     fn hash_len(&self, key: &[u8]) -> u64 {
         readable!(self, key, Hash).map_or(0, |hash| hash.len() as u64)
     }

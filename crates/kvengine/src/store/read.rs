@@ -35,6 +35,9 @@ pub trait Read {
     /// A field of a hash.
     fn hash_get(&self, key: &[u8], field: &[u8]) -> Option<&[u8]>;
 
+    /// A hint that these fields of a hash are about to be read, so that their cache misses overlap.
+    fn hash_prefetch(&self, _key: &[u8], _fields: &mut dyn Iterator<Item = &[u8]>) {}
+
     /// How many fields a hash has.
     fn hash_len(&self, key: &[u8]) -> u64;
 

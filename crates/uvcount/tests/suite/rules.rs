@@ -171,3 +171,22 @@ fn visits_from_many_threads_are_all_there_after_reopening() {
     assert_eq!(pages(&site), ["/0 501/2002", "/1 500/2000"]);
     assert_eq!(totals(&site), (501, 4002));
 }
+
+#[test]
+fn queries_read_from_a_url() {
+    let overlap: OverlapQuery =
+        serde_html_form::from_str("from=2024-03-01&path=/&path=/docs/").unwrap();
+    assert_eq!(
+        overlap,
+        OverlapQuery { from: day("2024-03-01"), to: None, path: vec!["/".into(), "/docs/".into()] }
+    );
+    let visited: VisitedQuery = serde_html_form::from_str("visitor=007").unwrap();
+    assert_eq!(visited.visitor, "007");
+    assert_eq!(serde_html_form::from_str::<SeriesQuery>("by=week").unwrap().by, Some(Period::Week));
+    assert_eq!(
+        serde_html_form::from_str::<PagesQuery>("limit=5").unwrap().limit,
+        5.try_into().ok()
+    );
+    assert!(serde_html_form::from_str::<ImportOptions>("all=true").unwrap().all);
+    assert!(serde_html_form::from_str::<CountQuery>("form=2024-03-01").is_err());
+}
