@@ -2,7 +2,8 @@
 
 use std::ops::{BitAnd, BitAndAssign, BitOr, BitOrAssign, BitXor, BitXorAssign, Sub, SubAssign};
 
-use super::chunk::{Chunk, View, merge};
+use super::chunk::{Chunk, merge};
+use super::view::View;
 use super::{Bitmap, Encoding, add_sorted};
 
 impl Bitmap {
@@ -20,7 +21,7 @@ impl Bitmap {
     /// Adds distinct offsets in ascending order.
     pub(super) fn union_sorted(&mut self, offsets: &[u64]) {
         match &mut self.0 {
-            _ if offsets.len() <= 16 => self.extend(offsets.iter().copied()),
+            _ if offsets.len() <= 4 => self.extend(offsets.iter().copied()),
             Encoding::Small(ints) => *self = Self::from_sorted(&merge(&ints.to_vec(), offsets)),
             Encoding::Large(chunks) => add_sorted(chunks, offsets),
         }

@@ -11,7 +11,8 @@
 //!
 //! Files hold this form, so a kind never changes its meaning.
 
-use super::chunk::{ARRAY_LEN_MAX, Chunk, View, WORDS, zeroed_words};
+use super::chunk::{ARRAY_LEN_MAX, Chunk};
+use super::view::{View, WORDS, zeroed_words};
 use super::{Bitmap, Encoding, join, split};
 
 const GAPS: u8 = 0;

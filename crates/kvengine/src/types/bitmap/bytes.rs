@@ -1,7 +1,8 @@
 //! A bitmap as Redis's string, in which bit 0 is the high bit of byte 0.
 
-use super::chunk::{Chunk, View, WORDS, zeroed_words};
-use super::{Bitmap, Encoding, join};
+use super::chunk::Chunk;
+use super::view::{View, WORDS, zeroed_words};
+use super::{Bitmap, Encoding};
 use crate::types::storage::vectorized;
 
 const CHUNK_BYTES: usize = WORDS * 8;
@@ -85,7 +86,7 @@ fn pieces(start: u64, len: usize) -> impl Iterator<Item = (u64, usize, std::ops:
 /// Writes a chunk's bytes from `start` into `out`, which is all zeros.
 fn spell(view: View, start: usize, out: &mut [u8]) {
     let View::Bits(words) = view else {
-        let ones = view.iter_from((start * 8) as u16).map(|low| join(0, low));
+        let ones = view.iter_from((start * 8) as u16).map(u64::from);
         return spell_ones(ones, start as u64, out);
     };
     if out.len() == CHUNK_BYTES {

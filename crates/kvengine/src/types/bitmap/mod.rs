@@ -6,13 +6,15 @@ mod block;
 mod bytes;
 mod chunk;
 mod chunks;
+mod view;
 
 use std::fmt;
 use std::ops::Range;
 
 pub use self::block::InvalidBlock;
-use self::chunk::{Chunk, Lows, View};
+use self::chunk::Chunk;
 use self::chunks::Chunks;
+use self::view::{Lows, View};
 use super::storage::ints::Ints;
 
 const SMALL_LEN_MAX: usize = 1024;
@@ -170,7 +172,7 @@ impl Bitmap {
             Encoding::Small(ints) => ints.get(ints.len().checked_sub(1)?),
             Encoding::Large(chunks) => {
                 let (key, chunk) = chunks.last()?;
-                Some(join(key, chunk.view().select(chunk.len() - 1)?))
+                Some(join(key, chunk.view().last()?))
             }
         }
     }

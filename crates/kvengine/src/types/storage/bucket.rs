@@ -5,14 +5,14 @@
 //! ```
 //!
 //! The two ends grow towards each other, so appending moves nothing. A search
-//! reads rows of (tag, length) pairs, and only the records whose tag matches.
-//! The block is always large enough to read its last row whole.
+//! reads windows of (tag, length) pairs, and only the records whose tag matches.
+//! The block is always large enough to read its last window whole.
 
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::pairs::{self, ROW_PAIRS, Row, WINDOW_PAIRS};
+use super::pairs::{WIDE, Window, padded_len};
 use super::{is_oversized, prefetch_lines, size_class};
 
 pub const RECORD_LEN_MAX: usize = u8::MAX as usize;
@@ -38,7 +38,7 @@ pub struct Slot {
 /// The bytes that a block needs for the records before `end`.
 #[inline]
 fn size_for(end: Slot) -> usize {
-    HEADER_LEN + (2 * end.index + end.offset).max(2 * end.index.next_multiple_of(ROW_PAIRS))
+    HEADER_LEN + (2 * end.index + end.offset).max(padded_len(end.index))
 }
 
 impl Slot {
@@ -83,19 +83,16 @@ impl Bucket {
         self.end().index
     }
 
-    /// The rows of pairs, from the one that holds `first` to the last in use.
     #[inline(always)]
-    fn rows(&self, first: usize) -> &[Row] {
-        self.0[HEADER_LEN + 2 * first..HEADER_LEN + 2 * self.len().next_multiple_of(ROW_PAIRS)]
-            .as_chunks()
-            .0
+    fn window(&self, first: usize) -> Window<'_> {
+        Window::new(&self.0[HEADER_LEN + 2 * first..], self.len())
     }
 
     /// Asks for the records along with the tags, so that their misses overlap.
     /// Of a block that is much longer than `LINES`, it asks for the tags alone.
     #[inline]
     pub fn prefetch<const LINES: usize>(&self) {
-        let len = if self.0.len() <= 96 * LINES { self.0.len() } else { 2 * WINDOW_PAIRS };
+        let len = if self.0.len() <= 96 * LINES { self.0.len() } else { 2 * WIDE };
         prefetch_lines::<LINES>(&self.0[..len]);
     }
 
@@ -106,33 +103,34 @@ impl Bucket {
         tag: u8,
         mut accept: impl FnMut(Record<'a>) -> Option<T>,
     ) -> Option<(Slot, T)> {
-        let (len, mut first) = (self.len(), 0);
-        while first < len {
-            let mut matches =
-                pairs::matching(self.rows(first), (len - first).min(WINDOW_PAIRS), tag);
+        let (len, mut first, mut skipped) = (self.len(), 0, 0);
+        if len == 0 {
+            return None;
+        }
+        loop {
+            let window = self.window(first);
+            let mut matches = window.matching(len - first, tag);
             while matches != 0 {
-                let slot = self.slot(first + matches.trailing_zeros() as usize);
+                let at = matches.trailing_zeros() as usize;
+                let slot = Slot { index: first + at, offset: skipped + window.total_length(at) };
                 if let Some(found) = accept(self.record(slot)) {
                     return Some((slot, found));
                 }
                 matches &= matches - 1;
             }
-            first += WINDOW_PAIRS;
+            first += WIDE;
+            if first >= len {
+                return None;
+            }
+            skipped += window.total_length(WIDE);
         }
-        None
     }
 
-    /// The slot of a record, or of the end of a bucket that has some.
-    #[inline(always)]
+    /// The slot of a record, or of the end.
+    #[inline]
     pub fn slot(&self, index: usize) -> Slot {
-        let (mut first, mut offset) = (0, 0);
-        loop {
-            offset += pairs::total_length(self.rows(first), (index - first).min(WINDOW_PAIRS));
-            first += WINDOW_PAIRS;
-            if index <= first {
-                return Slot { index, offset };
-            }
-        }
+        let lengths = (0..index).step_by(WIDE).map(|at| self.window(at).total_length(index - at));
+        Slot { index, offset: lengths.sum() }
     }
 
     /// The first slot whose record is not `before`; the records are in order.
@@ -233,6 +231,12 @@ impl Bucket {
         moved.resize(size - end.offset, 0);
         moved.extend_from_slice(&self.0[self.0.len() - end.offset..]);
         self.0 = moved.into();
+    }
+
+    /// Of these counts of leading records, the one that best fills its block.
+    pub fn snuggest(&self, counts: Range<usize>) -> usize {
+        let bytes_each = |&count: &usize| 16 * size_class(size_for(self.slot(count))) / count;
+        counts.clone().min_by_key(bytes_each).unwrap_or(counts.start)
     }
 
     /// Takes out the records that `moves` picks. Their order is not kept.

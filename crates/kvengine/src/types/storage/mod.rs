@@ -16,7 +16,7 @@ use std::sync::LazyLock;
 /// Hashes under keys that are random for each process, so that nobody can
 /// choose collisions, and a salt for each table, so that one table's order
 /// says nothing about another's.
-#[inline]
+#[inline(always)]
 pub fn hash(salt: u64, bytes: &[u8]) -> u32 {
     static KEYS: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
     let mut hasher = KEYS.build_hasher();

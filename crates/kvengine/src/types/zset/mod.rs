@@ -191,6 +191,14 @@ impl ZSet {
         }
     }
 
+    /// Starts loading the member itself: a second stage, to follow
+    /// [`prefetch`](Self::prefetch) a few members behind.
+    pub fn prefetch_score(&self, member: &[u8]) {
+        if let Encoding::Large(tree) = &self.0 {
+            tree.prefetch_leaf(member);
+        }
+    }
+
     /// How many members sort before this one.
     pub fn rank(&self, member: &[u8]) -> Option<usize> {
         match &self.0 {
@@ -247,9 +255,10 @@ impl ZSet {
     pub fn intersection(&self, other: &Self, combine: impl Fn(f64, f64) -> f64) -> Self {
         let is_smaller = self.len() <= other.len();
         let (few, many) = if is_smaller { (self, other) } else { (other, self) };
-        let mut ahead = few.iter().skip(8);
+        let (mut far, mut near) = (few.iter().skip(8), few.iter().skip(3));
         let common = few.iter().filter_map(|(member, a)| {
-            ahead.next().inspect(|(member, _)| many.prefetch(member));
+            far.next().inspect(|(member, _)| many.prefetch(member));
+            near.next().inspect(|(member, _)| many.prefetch_score(member));
             let b = many.score(member)?;
             Some((member, canonical(if is_smaller { combine(a, b) } else { combine(b, a) })?))
         });

@@ -143,6 +143,10 @@ impl Tree {
         self.leaves.hash(member)
     }
 
+    pub fn prefetch_leaf(&self, member: &[u8]) {
+        self.leaves.index.find(self.hash(member), |leaf| Some(self.leaves.fetch(leaf)));
+    }
+
     pub fn prefetch(&self, member: &[u8]) {
         self.leaves.index.prefetch(self.hash(member));
     }
@@ -372,12 +376,18 @@ impl Leaves {
         // Rising scores keep splitting the last edge, so it leaves more behind.
         // Elsewhere, chance keeps the leaves from all growing in step.
         let width = node[at].width();
-        let kept = width
-            - if is_last { WIDTH_MIN + 2 } else { fastrand::usize(width * 3 / 8..=width * 5 / 8) };
+        let mut kept = if is_last {
+            width - WIDTH_MIN - 2
+        } else {
+            fastrand::usize(width * 3 / 8..=width * 5 / 8)
+        };
         let upper = match &mut node[at].child {
             Child::Node(below) => Edge::above(edit(below, |edges| edges.split_off(kept)).into()),
             Child::Leaf(leaf) => {
                 let bucket = &mut self.buckets[*leaf as usize];
+                if is_last {
+                    kept = bucket.snuggest(kept * 3 / 4..kept + 1);
+                }
                 let upper = Bucket::from_records(bucket.records_in(kept..width));
                 *bucket = Bucket::from_records(bucket.records_in(0..kept));
                 let (new, edge) = self.add(upper);
