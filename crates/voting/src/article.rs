@@ -75,21 +75,9 @@ pub(crate) fn check_title(title: &Text) -> Result<(), Invalid> {
     }
 }
 
-/// An empty link is none. Any other must be one that a page can safely put in an `href`.
+/// An empty link is none.
 pub(crate) fn checked_link(link: Option<Text>) -> Result<Option<Text>, Invalid> {
-    let Some(link) = link.filter(|link| !link.is_empty()) else { return Ok(None) };
-    let after = |scheme: &str| {
-        let (start, rest) = link.split_at_checked(scheme.len())?;
-        start.eq_ignore_ascii_case(scheme).then_some(rest)
-    };
-    let has_host = |rest: &str| rest.starts_with(|first: char| !"/\\?# ".contains(first));
-    if after("https://").or_else(|| after("http://")).is_some_and(has_host)
-        && !link.bytes().fold(false, |found, byte| found | byte.is_ascii_control())
-    {
-        return Ok(Some(link));
-    }
-    Err(Invalid::new(
-        "link",
-        "must be a URL on one line that starts with http:// or https:// and a host",
-    ))
+    let link = link.filter(|link| !link.is_empty());
+    link.iter().try_for_each(Text::check_web_url).map_err(|invalid| invalid.in_field("link"))?;
+    Ok(link)
 }

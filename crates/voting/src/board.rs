@@ -27,10 +27,13 @@ impl Boards {
 
     /// Durable boards in the folder `dir`, which `tally` can serve too.
     pub fn open(dir: impl AsRef<Path>) -> Result<Self, OpenError> {
-        Db::open(dir).map(Self::new)
+        let boards = Self::new(Db::open(dir)?);
+        // A store that fails here fails the caller's next call in the same way.
+        let _ = boards.maintain();
+        Ok(boards)
     }
 
-    /// Boards in any store.
+    /// Boards in any store. Call [`maintain`](Self::maintain) at the start.
     pub fn new(db: Db) -> Self {
         Self { db }
     }

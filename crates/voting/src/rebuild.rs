@@ -167,7 +167,6 @@ mod tests {
         drop(board);
 
         let boards = open();
-        boards.maintain().unwrap();
         assert_eq!(first(&news(&boards), Order::Best).unwrap(), "1");
         assert!(first(&news(&boards), Order::Top).is_err());
     }

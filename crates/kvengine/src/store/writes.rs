@@ -49,10 +49,11 @@ impl Writes {
         self.push(Effect::PutString { key, bytes });
     }
 
-    /// Writes a row into a string at `offset`; at the string's length, that appends it.
+    /// Writes a row into a string at `offset`, which may be its end, and gives the row's length.
     #[inline]
-    pub fn write_row_at(&mut self, key: &[u8], offset: u32, row: &impl Row) {
+    pub fn write_row_at(&mut self, key: &[u8], offset: u32, row: &impl Row) -> usize {
         self.with_row(row, |writes, bytes| writes.push(Effect::WriteRange { key, offset, bytes }));
+        self.row.len()
     }
 
     /// Replaces a document.

@@ -11,7 +11,8 @@ pub use paging::{Cursor, Limit};
 pub use text::{Id, Name, Text};
 pub use time::{Clock, OffsetTime, Time};
 
-/// Describes a type to OpenAPI as a string.
+/// Describes a type to OpenAPI as a string, if the calling crate's `openapi` feature is on.
+#[macro_export]
 macro_rules! string_schema {
     ($type:ty, $description:literal, $example:literal) => {
         #[cfg(feature = "openapi")]

@@ -143,6 +143,20 @@ impl Text {
     /// The longest text, in bytes.
     pub const LEN_MAX: usize = 2048;
 
+    /// Refuses all but an `http` or `https` URL, which a page can safely put in an `href`.
+    pub fn check_web_url(&self) -> Result<(), Invalid> {
+        let after = |scheme: &str| {
+            let (start, rest) = self.split_at_checked(scheme.len())?;
+            start.eq_ignore_ascii_case(scheme).then_some(rest)
+        };
+        let has_host = |rest: &str| rest.starts_with(|first: char| !"/\\?# ".contains(first));
+        let has_control = self.bytes().fold(false, |found, byte| found | byte.is_ascii_control());
+        if after("https://").or_else(|| after("http://")).is_some_and(has_host) && !has_control {
+            return Ok(());
+        }
+        Err(Invalid::value("must be a URL on one line: http:// or https://, then a host"))
+    }
+
     #[inline]
     fn check(text: &str) -> Result<(), Invalid> {
         match text.len() {
