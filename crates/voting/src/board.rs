@@ -44,6 +44,11 @@ impl Boards {
         Board { db: self.db.clone(), partition: Partition::new(KIND, &name), name }
     }
 
+    /// The names of the boards, in order.
+    pub fn names(&self) -> Result<Vec<Name>, Error> {
+        Ok(self.db.partitions(KIND)?)
+    }
+
     /// Every board, by name.
     pub fn list(&self) -> Result<Vec<Description>, Error> {
         self.each(Board::describe)
@@ -55,7 +60,7 @@ impl Boards {
     }
 
     fn each<T>(&self, call: impl Fn(&Board) -> Result<T, Error>) -> Result<Vec<T>, Error> {
-        let results = self.db.partitions(KIND)?.into_iter().map(|name| call(&self.board(name)));
+        let results = self.names()?.into_iter().map(|name| call(&self.board(name)));
         results.filter(|result| !matches!(result, Err(Error::NoBoard(_)))).collect()
     }
 }

@@ -1,11 +1,13 @@
 //! The values that every job's requests and replies share, each valid by construction.
 
+mod access;
 mod code;
 pub mod number_or;
 mod paging;
 mod text;
 mod time;
 
+pub use access::{Role, Tokens};
 pub use code::{Class, Code, Coded, Invalid};
 pub use paging::{Cursor, Limit};
 pub use text::{Id, Name, Text};

@@ -174,7 +174,8 @@ impl FromStr for OffsetTime {
         if let Some(seconds) = text.parse().ok().filter(|seconds: &f64| seconds.is_finite()) {
             return Self::from_fractional_seconds(seconds);
         }
-        let unreadable = || Invalid::value(format!("is not a time; give {}", Self::FORMS));
+        let hint = if text.contains(' ') { " (in a URL, write + as %2B)" } else { "" };
+        let unreadable = || Invalid::value(format!("is not a time; give {}{hint}", Self::FORMS));
         let pieces = Pieces::parse(text).map_err(|_| unreadable())?;
         let (clock, offset) =
             pieces.time().zip(pieces.to_numeric_offset()).ok_or_else(unreadable)?;
