@@ -1,0 +1,57 @@
+//! `cargo xtask stores`: the tests that need Redis or Valkey.
+
+use std::{ffi::OsString, process::Command};
+
+use anyhow::{Context, Result, ensure};
+use xtask::{Program, Setup};
+
+/// Runs the tests that need servers, on a single Redis, a single Valkey and a cluster.
+///
+/// The programs are $REDIS_SERVER and $VALKEY_SERVER, or else found on PATH.
+#[derive(clap::Args)]
+pub struct Stores {
+    /// Use only this store.
+    #[arg(long, value_name = "STORE")]
+    only: Option<Setup>,
+    /// Instead of the tests, run COMMAND once for each store, with its URL in TALLY_STORE.
+    #[arg(long, value_name = "COMMAND", num_args = 1.., allow_hyphen_values = true)]
+    each: Vec<OsString>,
+}
+
+impl Stores {
+    pub fn run(self) -> Result<()> {
+        for program in [Program::Redis, Program::Valkey] {
+            eprintln!("{}", program.version()?);
+        }
+        let setups = self.only.map_or(Setup::ALL.to_vec(), |only| vec![only]);
+        if let Some((program, args)) = self.each.split_first() {
+            return on_each(&setups, Command::new(program).args(args));
+        }
+        on_each(&setups, &mut cargo_test(&["--test", "stores", "--", "--ignored"]))?;
+        if self.only.is_none() {
+            eprintln!("== Faults, on servers of their own");
+            run(&mut cargo_test(&["--test", "faults", "--", "--ignored"]))?;
+        }
+        Ok(())
+    }
+}
+
+fn on_each(setups: &[Setup], command: &mut Command) -> Result<()> {
+    setups.iter().try_for_each(|setup| {
+        let store = setup.start()?;
+        eprintln!("== {setup:?} at {}", store.url());
+        run(command.env("TALLY_STORE", store.url())).with_context(|| format!("on {setup:?}"))
+    })
+}
+
+fn cargo_test(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.args(["test", "--package", "kvremote"]).args(args);
+    command
+}
+
+fn run(command: &mut Command) -> Result<()> {
+    let status = command.status().with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(status.success(), "{command:?} failed ({status})");
+    Ok(())
+}
