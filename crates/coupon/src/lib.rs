@@ -32,7 +32,7 @@ pub use error::Error;
 pub use events::{Change, Event, Events, GrantedCoupon};
 pub use fingerprint::Fingerprint;
 pub use flags::{Flag, FlagCause, NewFlag, Risk};
-pub use kvengine::{Code, Coded, Cursor, Db, Id, Limit, Name, Pending, Text, Time};
+pub use kvengine::{Code, Coded, Cursor, Db, Id, Limit, ListQuery, Name, Pending, Text, Time};
 pub use money::{Currency, Money};
 pub use order::{Claim, Order, Receipt};
 pub use quote::{Basket, Best, Line, LineDiscount, Quote};
@@ -41,7 +41,7 @@ pub use refund::{Refund, Voided};
 pub use settings::{
     Banners, BySegment, CouponTerms, Pack, PayMethod, Segment, Settings, Stock, Trigger, Webhook,
 };
-pub use shop::{ListQuery, Shop};
+pub use shop::Shop;
 pub use stats::{Hour, Hours, Share, ShareCount, Stats};
 pub use status::{Banner, Grant, Outcome, Status, UserStatus};
 pub use support::{Explanation, HandGrant, OrderRecord, Reason};

@@ -2,8 +2,7 @@
 
 use std::{path::Path, sync::LazyLock};
 
-use kvengine::{Cursor, Db, Limit, Name, OpenError, Partition, Pending, Read, Writes};
-use serde::Deserialize;
+use kvengine::{Db, Name, OpenError, Partition, Pending, Read, Writes, values::each_found};
 
 use crate::{Campaign, Error, rows::TO_SERVE};
 
@@ -17,15 +16,6 @@ type Scan = fn(&dyn Read, u64, &mut dyn FnMut(&[u8])) -> u64;
 #[derive(Clone, Debug)]
 pub struct Shop {
     pub(crate) db: Db,
-}
-
-/// Which page of a list to give.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
-pub struct ListQuery {
-    pub limit: Option<Limit>,
-    pub cursor: Option<Cursor>,
 }
 
 impl Shop {
@@ -64,8 +54,7 @@ impl Shop {
     }
 
     pub(crate) fn serve_each(&self, names: Vec<Name>) -> Result<(), Error> {
-        let served = names.into_iter().map(|name| self.campaign(name).serve_waiting());
-        served.filter(|served| !matches!(served, Err(Error::NoCampaign(_)))).collect()
+        each_found(names, |name| self.campaign(name).serve_waiting()).map(drop)
     }
 
     #[inline]

@@ -15,6 +15,6 @@ pub use store::{
 };
 pub use types::{Bitmap, Hash, Hll, Set, ZSet};
 pub use values::{
-    Class, Clock, Code, Coded, Cursor, Id, Invalid, Limit, Name, OffsetTime, Role, Text, Time,
-    Tokens,
+    Class, Clock, Code, Coded, Cursor, Id, Invalid, Limit, ListQuery, Name, OffsetTime, Role, Text,
+    Time, Tokens,
 };

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use kvengine::{Db, Name, OpenError, Partition, Pending, Read, Time, Writes};
+use kvengine::{Db, Name, OpenError, Partition, Pending, Read, Time, Writes, values::each_found};
 use serde::{Deserialize, Serialize};
 
 use crate::client::Secret;
@@ -40,25 +40,20 @@ impl Sites {
         Site { db: self.db.clone(), partition: Partition::new(KIND, &name), name }
     }
 
+    /// The names of the sites, in order.
+    pub fn names(&self) -> Result<Vec<Name>, Error> {
+        Ok(self.db.partitions(KIND)?)
+    }
+
     /// Every site, by name.
     pub fn list(&self) -> Result<Vec<Description>, Error> {
-        self.each(Site::describe)
+        each_found(self.names()?, |name| self.site(name).describe())
     }
 
     /// Frees the days that `keep_days` has run out on, and finishes any forgetting
     /// that was interrupted. Call it now and then, such as once a minute.
     pub fn maintain(&self) -> Result<(), Error> {
-        self.each(Site::maintain).map(drop)
-    }
-
-    /// Calls `call` on every site, even after a failure, passing over any deleted meanwhile.
-    fn each<T>(&self, call: fn(&Site) -> Result<T, Error>) -> Result<Vec<T>, Error> {
-        let names = self.db.partitions(KIND)?;
-        let results: Vec<_> = names.into_iter().map(|name| call(&self.site(name))).collect();
-        results
-            .into_iter()
-            .filter(|result| !matches!(result, Err(Error::NotFound { .. })))
-            .collect()
+        each_found(self.names()?, |name| self.site(name).maintain()).map(drop)
     }
 }
 

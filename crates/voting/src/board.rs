@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use kvengine::{Db, Name, OpenError, Partition, Pending, Read, Writes};
+use kvengine::{Db, Name, OpenError, Partition, Pending, Read, Writes, values::each_found};
 use serde::Serialize;
 
 use crate::{
@@ -51,17 +51,12 @@ impl Boards {
 
     /// Every board, by name.
     pub fn list(&self) -> Result<Vec<Description>, Error> {
-        self.each(Board::describe)
+        each_found(self.names()?, |name| self.board(name).describe())
     }
 
     /// Finishes any rebuilding of lists that a crash cut short.
     pub fn maintain(&self) -> Result<(), Error> {
-        self.each(Board::finish_rebuilding).map(drop)
-    }
-
-    fn each<T>(&self, call: impl Fn(&Board) -> Result<T, Error>) -> Result<Vec<T>, Error> {
-        let results = self.names()?.into_iter().map(|name| call(&self.board(name)));
-        results.filter(|result| !matches!(result, Err(Error::NoBoard(_)))).collect()
+        each_found(self.names()?, |name| self.board(name).finish_rebuilding()).map(drop)
     }
 }
 

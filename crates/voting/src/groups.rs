@@ -1,22 +1,12 @@
 //! The list of a board's groups.
 
-use kvengine::{Cursor, Direction, Id, Limit, Read, Start};
-use serde::{Deserialize, Serialize};
+use kvengine::{Cursor, Direction, Id, Limit, ListQuery, Read, Start};
+use serde::Serialize;
 
 use crate::{
     Board, Error,
     rows::{GROUP_NAMES, GROUP_SIZES},
 };
-
-/// Which groups to list.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
-pub struct GroupsQuery {
-    /// 100 when left out.
-    pub limit: Option<Limit>,
-    pub cursor: Option<Cursor>,
-}
 
 /// A page of groups, in the order of their ids.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -37,7 +27,7 @@ pub struct Group {
 
 impl Board {
     /// The groups that list at least one article.
-    pub fn groups(&self, query: GroupsQuery) -> Result<Groups, Error> {
+    pub fn groups(&self, query: ListQuery) -> Result<Groups, Error> {
         let list = (self.name().clone(), "groups");
         let after: Option<Id> = query.cursor.map(|cursor| cursor.open(&list)).transpose()?;
         let limit = Limit::or(query.limit, 100);

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use fastrand::Rng;
 use kvengine::{Db, Engine, Partition, Writes, store::Effect};
 use voting::{
-    Board, Boards, Edit, GroupsQuery, Hot, Id, Limit, NewArticle, Order, PageQuery, Settings, Side,
+    Board, Boards, Edit, Hot, Id, Limit, ListQuery, NewArticle, Order, PageQuery, Settings, Side,
     Time, Vote, VotingDays,
 };
 
@@ -188,12 +188,10 @@ impl Forum {
         for group in self.articles.iter().filter(|it| !it.hidden).flat_map(|it| &it.groups) {
             *expected.entry(group.clone()).or_insert(0) += 1;
         }
-        let first = self
-            .board
-            .groups(GroupsQuery { limit: Limit::try_from(2).ok(), cursor: None })
-            .unwrap();
+        let first =
+            self.board.groups(ListQuery { limit: Limit::try_from(2).ok(), cursor: None }).unwrap();
         let rest = first.next.map(|cursor| {
-            self.board.groups(GroupsQuery { limit: None, cursor: Some(cursor) }).unwrap()
+            self.board.groups(ListQuery { limit: None, cursor: Some(cursor) }).unwrap()
         });
         let listed = first.groups.into_iter().chain(rest.into_iter().flat_map(|rest| rest.groups));
         assert_eq!(

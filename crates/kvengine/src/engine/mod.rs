@@ -158,9 +158,10 @@ impl Engine {
         self.shared.maintain();
     }
 
-    /// Syncs all that has been committed, whatever the durability.
+    /// Syncs all that has been committed, whatever the durability, and leaves the files as dropping
+    /// the last clone would. The engine stays usable.
     pub fn sync(&self) -> Result<(), StoreError> {
-        self.shared.log.as_ref().map_or(Ok(()), |log| log.sync().map(drop))
+        self.shared.log.as_ref().map_or(Ok(()), |log| log.close())
     }
 
     /// Present figures.

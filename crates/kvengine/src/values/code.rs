@@ -64,6 +64,17 @@ pub trait Coded: std::error::Error {
     fn code(&self) -> Code;
 }
 
+/// Calls `call` on every item, even after a failure, and passes over those that are not found,
+/// having been deleted since they were listed.
+pub fn each_found<I, T, E: Coded>(
+    items: impl IntoIterator<Item = I>,
+    call: impl FnMut(I) -> Result<T, E>,
+) -> Result<Vec<T>, E> {
+    let mut results: Vec<_> = items.into_iter().map(call).collect();
+    results.retain(|result| !result.as_ref().is_err_and(|error| error.code() == Code::NOT_FOUND));
+    results.into_iter().collect()
+}
+
 /// A value that breaks a rule.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{}{}{problem}", .field, if .field.is_empty() { "" } else { ": " })]

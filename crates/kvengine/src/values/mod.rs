@@ -8,8 +8,8 @@ mod text;
 mod time;
 
 pub use access::{Role, Tokens};
-pub use code::{Class, Code, Coded, Invalid};
-pub use paging::{Cursor, Limit};
+pub use code::{Class, Code, Coded, Invalid, each_found};
+pub use paging::{Cursor, Limit, ListQuery};
 pub use text::{Id, Name, Text};
 pub use time::{Clock, OffsetTime, Time};
 

@@ -7,11 +7,31 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::Invalid;
 
+/// Which page of a list to give.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+pub struct ListQuery {
+    pub limit: Option<Limit>,
+    pub cursor: Option<Cursor>,
+}
+
 /// How many items a list gives at most: 1 to 1,000.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "u64")]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Limit(u16);
+
+#[cfg(feature = "openapi")]
+impl utoipa::PartialSchema for Limit {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        let integer =
+            utoipa::openapi::ObjectBuilder::new().schema_type(utoipa::openapi::Type::Integer);
+        integer.minimum(Some(1)).maximum(Some(Self::MAX.0)).into()
+    }
+}
+
+#[cfg(feature = "openapi")]
+impl utoipa::ToSchema for Limit {}
 
 impl Limit {
     /// The longest page.
