@@ -54,6 +54,11 @@ impl<'a> Plain<'a> {
         self.shared.writable(frees_memory)
     }
 
+    /// Whether recorded changes go anywhere. If not, a whole value need not be written out.
+    pub fn is_logged(&self) -> bool {
+        self.shared.log.is_some()
+    }
+
     /// One of the [`DATABASES`], and where each change made to it must be recorded.
     #[inline]
     pub fn database(&mut self, index: u8) -> (&mut Keyspace, &mut Writes) {

@@ -3,6 +3,7 @@
 mod apply;
 mod dispose;
 mod dump;
+mod estimate;
 mod read;
 mod value;
 

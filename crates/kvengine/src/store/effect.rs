@@ -54,6 +54,33 @@ pub enum Effect<'a> {
     StringBlock { key: &'a [u8], len_bytes: u32, block: &'a [u8] },
 }
 
+impl<'a> Effect<'a> {
+    /// The key that it changes, if it names one.
+    pub fn key(self) -> Option<&'a [u8]> {
+        match self {
+            Self::UseDatabase { .. } | Self::Clear => None,
+            Self::Delete { key }
+            | Self::Expire { key, .. }
+            | Self::PutString { key, .. }
+            | Self::WriteRange { key, .. }
+            | Self::PutDocument { key, .. }
+            | Self::HashPut { key, .. }
+            | Self::HashRemove { key, .. }
+            | Self::SetAdd { key, .. }
+            | Self::SetRemove { key, .. }
+            | Self::ZsetPut { key, .. }
+            | Self::ZsetRemove { key, .. }
+            | Self::BitSet { key, .. }
+            | Self::BitClear { key, .. }
+            | Self::BitBlock { key, .. }
+            | Self::HllRaise { key, .. }
+            | Self::PutHll { key, .. }
+            | Self::StringBit { key, .. }
+            | Self::StringBlock { key, .. } => Some(key),
+        }
+    }
+}
+
 /// The effects in a run of encoded bytes, in order.
 #[derive(Clone, Debug)]
 pub struct Effects<'a>(&'a [u8]);

@@ -8,6 +8,14 @@ use crate::types::storage::vectorized;
 const CHUNK_BYTES: usize = WORDS * 8;
 
 impl Bitmap {
+    /// How many ones a Redis string has, without making a bitmap of it.
+    pub fn count_in_bytes(bytes: &[u8]) -> u64 {
+        let (words, rest) = bytes.as_chunks();
+        let ones = |word: &[u8; 8]| u64::from(u64::from_ne_bytes(*word).count_ones());
+        let in_words: u64 = vectorized!(words.iter().map(ones).sum());
+        in_words + rest.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>()
+    }
+
     /// The ones of a Redis string.
     ///
     /// ```

@@ -1,0 +1,39 @@
+//! The parts of Redis that are left out, so that their commands can say so.
+
+/// What Tally has none of, and the commands that belong to it.
+pub const PARTS: &[(&str, &str)] = &[
+    (
+        "lists",
+        "LINDEX LINSERT LLEN LMOVE LMPOP LPOP LPOS LPUSH LPUSHX LRANGE LREM LSET LTRIM RPOP \
+         RPOPLPUSH RPUSH RPUSHX",
+    ),
+    ("blocking pops", "BLMOVE BLMPOP BLPOP BRPOP BRPOPLPUSH BZMPOP BZPOPMAX BZPOPMIN"),
+    (
+        "streams",
+        "XACK XADD XAUTOCLAIM XCLAIM XDEL XGROUP XINFO XLEN XPENDING XRANGE XREAD XREADGROUP \
+         XREVRANGE XSETID XTRIM",
+    ),
+    (
+        "pub/sub",
+        "PSUBSCRIBE PUBLISH PUBSUB PUNSUBSCRIBE SPUBLISH SSUBSCRIBE SUBSCRIBE SUNSUBSCRIBE UNSUBSCRIBE",
+    ),
+    (
+        "geo commands",
+        "GEOADD GEODIST GEOHASH GEOPOS GEORADIUS GEORADIUS_RO GEORADIUSBYMEMBER \
+         GEORADIUSBYMEMBER_RO GEOSEARCH GEOSEARCHSTORE",
+    ),
+    (
+        "scripts",
+        "EVAL EVAL_RO EVALSHA EVALSHA_RO FCALL FCALL_RO FUNCTION|DELETE FUNCTION|DUMP FUNCTION|KILL \
+         FUNCTION|LIST FUNCTION|LOAD FUNCTION|RESTORE FUNCTION|STATS SCRIPT",
+    ),
+    ("SORT", "SORT SORT_RO"),
+    ("DUMP format", "DUMP MIGRATE RESTORE RESTORE-ASKING"),
+    ("replication", "FAILOVER PSYNC REPLCONF REPLICAOF SLAVEOF SYNC WAIT WAITAOF"),
+    ("cluster mode", "ASKING CLUSTER READONLY READWRITE"),
+    ("client-side caching", "CLIENT|CACHING CLIENT|GETREDIR CLIENT|TRACKING CLIENT|TRACKINGINFO"),
+    ("access control lists", "ACL"),
+    ("modules", "MODULE"),
+    ("debugging commands", "DEBUG LATENCY MONITOR PFDEBUG PFSELFTEST SLOWLOG"),
+    ("remote shutdown", "SHUTDOWN"),
+];
