@@ -75,7 +75,9 @@ async fn submit_lines<T: DeserializeOwned, R: Serialize, E: Coded + From<StoreEr
                         };
                         match (std::mem::replace(&mut any_ran, true), result) {
                             (false, Err(error)) if is_about_url(&error) => {
-                                return Err(ticket.await.map_or_else(Into::into, |()| error.into()));
+                                return Err(ticket
+                                    .await
+                                    .map_or_else(Into::into, |()| error.into()));
                             }
                             (_, result) => result.map_err(Problem::from),
                         }

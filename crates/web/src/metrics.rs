@@ -108,7 +108,7 @@ pub fn render(app: &App) -> String {
     }
     for (name, help, value) in [
         ("resp_connections", "Open RESP connections", vitals.resp_connections),
-        ("memory_bytes", "Resident memory", vitals.memory_bytes),
+        ("memory_bytes", "Allocated memory", vitals.memory_bytes),
         ("memory_max_bytes", "The limit on memory, or 0", vitals.memory_max_bytes),
         ("log_bytes", "The log since the last snapshot", stats.log_bytes),
         ("snapshot_bytes", "The last snapshot", stats.snapshot_bytes),

@@ -28,6 +28,8 @@ pub struct Frames {
     pub end: End,
     /// Just past the last good frame.
     pub offset: u64,
+    /// How much of the file those frames show to have been synced.
+    pub synced: u64,
     size: u64,
 }
 
@@ -50,7 +52,15 @@ impl Frames {
         }
         let header = FileHeader::parse(&bytes, kind, &path)?;
         let end = if kind == Kind::Snapshot { End::Marker } else { End::AtLeast(0) };
-        Ok(Self { file, path, header, end, offset: bytes.len() as u64, size })
+        Ok(Self {
+            file,
+            path,
+            header,
+            end,
+            offset: bytes.len() as u64,
+            synced: bytes.len() as u64,
+            size,
+        })
     }
 
     /// Reads the next frame, header and payload, into `frame`; or says that there is no other.
@@ -83,7 +93,7 @@ impl Frames {
         OpenError::Damaged { path: self.path.clone(), offset }
     }
 
-    fn read_frame(&self, frame: &mut Vec<u8>) -> std::io::Result<bool> {
+    fn read_frame(&mut self, frame: &mut Vec<u8>) -> std::io::Result<bool> {
         let mut bytes = [0; FrameHeader::LEN];
         let Some(room) = self.size.checked_sub(self.offset + bytes.len() as u64) else {
             return Ok(false);
@@ -96,7 +106,11 @@ impl Frames {
         frame.resize(bytes.len() + header.payload_len as usize, 0);
         let payload = &mut frame[bytes.len()..];
         self.file.read_at(payload, self.offset + bytes.len() as u64)?;
-        Ok(header.matches(payload))
+        let is_whole = header.matches(payload);
+        if is_whole {
+            self.synced = header.synced;
+        }
+        Ok(is_whole)
     }
 
     /// Whether a later frame shows that the bad one at `offset` had been synced. A power cut can

@@ -47,9 +47,17 @@ impl Segment {
     }
 
     /// Carries on after the frames that were read. What lies beyond them is cleared, lest an old
-    /// frame follow a new one; and they are synced, since they are about to be shown.
+    /// frame follow a new one. The last of them are written again and synced, since they are about
+    /// to be shown, and after a failed sync the kernel serves pages that it will never write.
     pub fn resume(read: Frames) -> Result<Self, OpenError> {
-        read.file.truncate(read.offset).and_then(|()| read.file.sync()).at(read.path)?;
+        let mut doubtful = vec![0; (read.offset - read.synced) as usize];
+        let mut settle = || {
+            read.file.read_at(&mut doubtful, read.synced)?;
+            read.file.write_at(&doubtful, read.synced)?;
+            read.file.truncate(read.offset)?;
+            read.file.sync()
+        };
+        settle().at(&read.path)?;
         Ok(Self::at(read.file, read.header, read.offset))
     }
 
