@@ -14,7 +14,9 @@
 mod cluster;
 mod server;
 mod setup;
+mod tally;
 
 pub use cluster::Cluster;
 pub use server::{Launch, Program, Server, free_port, wait_until};
 pub use setup::{Running, Setup};
+pub use tally::{Reply, Tally, build_tally, workspace};

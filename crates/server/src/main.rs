@@ -1,0 +1,85 @@
+//! The `tally` binary.
+
+mod chores;
+mod client;
+mod commands;
+mod memory;
+mod place;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use commands::{files, import_log, serve};
+
+const EXAMPLES: &str = "\
+Examples:
+  tally                                                     Serve from ./tally-data
+  tally --http 0.0.0.0:8380 --token SECRET                  Serve to other machines
+  tally import log --data tally-data --site blog access.log Count a log's visitors
+  tally backup --server http://127.0.0.1:8380 today.backup  Back up a running server
+
+Once it runs, the console is at http://127.0.0.1:8380/ and the API is described at /docs.";
+
+/// A first-order coupon gift, article voting and unique-visitor counts, over HTTP and the Redis
+/// protocol. With no command, it serves.
+#[derive(Parser)]
+#[command(name = "tally", version, args_conflicts_with_subcommands = true, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    serve: serve::Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve HTTP and the Redis protocol (the default)
+    Serve(serve::Options),
+    /// Bring in data from elsewhere
+    #[command(subcommand)]
+    Import(Import),
+    /// Write a consistent copy of all the data to one file
+    Backup(files::BackupOptions),
+    /// Fill a new folder from a backup
+    Restore(files::RestoreOptions),
+    /// Verify every file of a folder that is not being served
+    Check(files::CheckOptions),
+    /// Print a script that completes tally's options in a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+enum Import {
+    /// Count the visitors in web servers' access logs
+    Log(import_log::Options),
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let done = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
+        Command::Serve(options) => serve::run(&options, |_| Ok(())),
+        Command::Import(Import::Log(options)) => import_log::run(&options),
+        Command::Backup(options) => files::backup(&options),
+        Command::Restore(options) => files::restore(&options),
+        Command::Check(options) => files::check(&options),
+        Command::Completions { shell } => {
+            clap_complete::generate(shell, &mut Cli::command(), "tally", &mut std::io::stdout());
+            Ok(())
+        }
+    };
+    done.map_or_else(
+        |error| {
+            eprintln!("tally: {}", message(&error));
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// An error with those of its causes that it does not already state.
+fn message(error: &anyhow::Error) -> String {
+    let causes = error.chain().skip(1).map(ToString::to_string);
+    causes.fold(error.to_string(), |said, cause| {
+        if said.contains(&cause) { said } else { format!("{said}: {cause}") }
+    })
+}
