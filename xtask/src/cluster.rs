@@ -47,7 +47,8 @@ impl Launch {
                 replica.call::<()>(&["CLUSTER", "REPLICATE", &primary]).is_ok()
             })?;
         }
-        let says = |node: &Server, topic| node.call(&["CLUSTER", topic]).unwrap_or(String::new());
+        let says =
+            |node: &Server, topic| node.call::<String>(&["CLUSTER", topic]).unwrap_or_default();
         wait_until("the cluster has formed", || {
             nodes.iter().enumerate().all(|(index, node)| {
                 says(node, "INFO").contains("cluster_state:ok")
