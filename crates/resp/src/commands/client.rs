@@ -130,7 +130,7 @@ fn kill(context: &mut Context, args: Args) -> Result<Written> {
             context.session.is_closing = true;
         } else {
             // Its event loop sees the hang-up, and does the rest.
-            let _ = client.stream.shutdown(Shutdown::Both);
+            let _ = client.stream.as_ref().map(|stream| stream.shutdown(Shutdown::Both));
             context.shared.clients.lock().remove(&client.id);
         }
     }

@@ -58,7 +58,7 @@ const PARAMETERS: &[(&str, Kind)] = &[
     ("maxclients", Kind::Fixed(|shared| shared.limits.connections.to_string())),
     ("maxmemory-policy", Kind::Fixed(|_| "noeviction".into())),
     ("notify-keyspace-events", Kind::Fixed(|_| String::new())),
-    ("port", Kind::Fixed(|shared| shared.port.to_string())),
+    ("port", Kind::Fixed(|shared| shared.stats.port().to_string())),
     ("timeout", Kind::Fixed(|_| "0".into())),
 ];
 

@@ -7,7 +7,10 @@ mod dispatch;
 mod prefetch;
 mod session;
 
-use std::task::{Poll, Waker};
+use std::{
+    sync::atomic::Ordering::Relaxed,
+    task::{Poll, Waker},
+};
 
 use kvengine::{Coded, Pending, Ticket};
 
@@ -32,7 +35,7 @@ const REQUESTS_PER_TURN: usize = 4096;
 /// What an event loop lends to the connections that it serves.
 pub struct Turn {
     /// Covers all that the turn's replies show.
-    pub ticket: Ticket,
+    ticket: Ticket,
     pub commands: u64,
     pub handles: Handles,
     waker: Waker,
@@ -45,6 +48,12 @@ impl Turn {
     pub fn new(shared: &Shared, waker: Waker) -> Self {
         let (ticket, handles) = (Ticket::default(), Handles::new(&shared.config.db));
         Self { ticket, commands: 0, handles, waker, words: Vec::new(), requests: Vec::new() }
+    }
+
+    /// Waits until the turn's replies may be shown, or gives the error to send in their place.
+    pub fn finish(&mut self, shared: &Shared) -> Option<Error> {
+        shared.stats.commands.fetch_add(std::mem::take(&mut self.commands), Relaxed);
+        std::mem::take(&mut self.ticket).wait().err().map(|error| Error::coded(&error))
     }
 }
 
@@ -272,6 +281,8 @@ impl<'a> Context<'a> {
         work: impl FnOnce() -> Result<T> + Send + 'static,
         write: impl Fn(&mut Reply, T) -> Written + Send + 'static,
     ) -> Written {
+        // The work must find the earlier commands in the log.
+        self.unlock();
         self.session.awaits_worker = true;
         self.answer_later(self.shared.workers.run(work), write)
     }

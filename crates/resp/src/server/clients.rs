@@ -10,7 +10,8 @@ pub type Clients = Mutex<BTreeMap<u64, Arc<Client>>>;
 
 pub struct Client {
     pub id: u64,
-    pub stream: TcpStream,
+    /// `None` for a client in this process.
+    pub stream: Option<TcpStream>,
     pub address: SocketAddr,
     pub local_address: SocketAddr,
     pub connected: Instant,
@@ -34,6 +35,12 @@ pub struct Activity {
 
 impl Client {
     pub(super) fn new(id: u64, stream: TcpStream) -> std::io::Result<Self> {
+        let (address, local_address) = (stream.peer_addr()?, stream.local_addr()?);
+        Ok(Self { address, local_address, stream: Some(stream), ..Self::unconnected(id) })
+    }
+
+    pub(super) fn unconnected(id: u64) -> Self {
+        let address = SocketAddr::from(([0; 4], 0));
         let activity = Activity {
             name: String::new(),
             library: String::new(),
@@ -46,14 +53,15 @@ impl Client {
             query_bytes: 0,
             unread_bytes: 0,
         };
-        Ok(Self {
+        let connected = activity.at;
+        Self {
             id,
-            address: stream.peer_addr()?,
-            local_address: stream.local_addr()?,
-            stream,
-            connected: activity.at,
+            address,
+            local_address: address,
+            stream: None,
+            connected,
             activity: Mutex::new(activity),
-        })
+        }
     }
 
     /// Its line in `CLIENT LIST`. Clients parse every field, so those without meaning here are 0.

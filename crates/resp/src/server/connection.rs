@@ -2,7 +2,7 @@
 
 use std::{
     io::{ErrorKind, Read, Write},
-    sync::Arc,
+    sync::{Arc, atomic::Ordering::Relaxed},
     time::Instant,
 };
 
@@ -53,7 +53,10 @@ struct Socket {
 }
 
 impl Connection {
-    pub fn new(client: Arc<Client>, shared: &Shared) -> Self {
+    /// Lists the client, until [`close`](Self::close).
+    pub fn open(client: Client, shared: &Shared) -> Self {
+        let client = Arc::new(client);
+        shared.clients.lock().insert(client.id, Arc::clone(&client));
         Self {
             moved: client.connected,
             session: Session::new(client, shared),
@@ -67,6 +70,12 @@ impl Connection {
             turn_start: 0,
             socket: Socket::default(),
         }
+    }
+
+    pub fn close(&mut self, shared: &Shared) {
+        self.session.unwatch(&mut shared.watches.lock());
+        shared.clients.lock().remove(&self.session.client.id);
+        shared.stats.connections.fetch_sub(1, Relaxed);
     }
 
     pub fn notice(&mut self, event: &Event) {
@@ -93,8 +102,14 @@ impl Connection {
 
     /// Reads, and runs what can be run.
     pub fn receive(&mut self, shared: &Shared, turn: &mut Turn, scratch: &mut [u8], now: Instant) {
-        (self.turn_start, self.session.replies) = (self.out.bytes.len(), 0);
         let fresh = self.read(scratch, now);
+        self.run(shared, turn, fresh);
+    }
+
+    /// Takes more input, and runs what can be run.
+    #[inline]
+    pub fn run(&mut self, shared: &Shared, turn: &mut Turn, fresh: &[u8]) {
+        (self.turn_start, self.session.replies) = (self.out.bytes.len(), 0);
         let is_buffered = !self.input.is_empty();
         if is_buffered {
             self.input.extend_from_slice(fresh);
@@ -122,10 +137,12 @@ impl Connection {
 
     fn read<'a>(&mut self, scratch: &'a mut [u8], now: Instant) -> &'a [u8] {
         let socket = &mut self.socket;
-        if !socket.is_readable || socket.is_drained {
+        let (Some(stream), true, false) =
+            (&self.session.client.stream, socket.is_readable, socket.is_drained)
+        else {
             return &[];
-        }
-        let len = match (&self.session.client.stream).read(scratch) {
+        };
+        let len = match (&*stream).read(scratch) {
             Ok(len @ 1..) => len,
             Err(error) if error.kind() == ErrorKind::Interrupted => return &[],
             Err(error) if error.kind() == ErrorKind::WouldBlock => {
@@ -144,16 +161,30 @@ impl Connection {
         if self.session.is_closing { &[] } else { &scratch[..len] }
     }
 
-    /// Writes replies. After a `failure` of the log, each of this turn's becomes that error.
-    pub fn send(&mut self, failure: Option<&Error>, now: Instant) {
+    /// After a `failure` of the log, each of this turn's replies becomes that error.
+    #[inline]
+    fn retract(&mut self, failure: Option<&Error>) {
         if let Some(error) = failure {
             self.out.bytes.truncate(self.turn_start);
             self.out.each(0..self.session.replies, |out, _| out.error(error));
         }
-        if self.unread() == 0 || self.socket.is_full {
+    }
+
+    /// Moves the replies to a client that has no socket.
+    pub fn hand_over(&mut self, failure: Option<&Error>, replies: &mut Vec<u8>) {
+        self.retract(failure);
+        replies.append(&mut self.out.bytes);
+    }
+
+    /// Writes replies.
+    pub fn send(&mut self, failure: Option<&Error>, now: Instant) {
+        self.retract(failure);
+        let (Some(stream), 1.., false) =
+            (&self.session.client.stream, self.unread(), self.socket.is_full)
+        else {
             return;
-        }
-        match (&self.session.client.stream).write(&self.out.bytes[self.sent..]) {
+        };
+        match (&*stream).write(&self.out.bytes[self.sent..]) {
             Ok(len) => {
                 (self.sent, self.moved) = (self.sent + len, now);
                 compact(&mut self.out.bytes, &mut self.sent, KEPT_REPLY_BYTES_MAX);

@@ -24,7 +24,7 @@ use mio::{
 use socket2::{SockRef, TcpKeepalive};
 
 use super::{Client, Shared, connection::Connection};
-use crate::{error::Error, run::Turn};
+use crate::run::Turn;
 
 const INBOX: Token = Token(usize::MAX);
 const LISTENER: Token = Token(usize::MAX - 1);
@@ -152,9 +152,7 @@ impl EventLoop {
                 connection.receive(&self.shared, turn, scratch, now);
             }
         }
-        let failure =
-            std::mem::take(&mut turn.ticket).wait().err().map(|error| Error::coded(&error));
-        self.shared.stats.commands.fetch_add(std::mem::take(&mut turn.commands), Relaxed);
+        let failure = turn.finish(&self.shared);
         ready.retain(|&token| {
             let Some(connection) = &mut self.connections[token] else { return false };
             connection.send(failure.as_ref(), now);
@@ -234,20 +232,17 @@ impl EventLoop {
         let token = self.vacant.last().copied().unwrap_or(self.connections.len());
         let interest = Interest::READABLE | Interest::WRITABLE;
         self.poll.registry().register(&mut stream, Token(token), interest)?;
-        let client = Arc::new(Client::new(id, stream)?);
-        self.shared.clients.lock().insert(id, Arc::clone(&client));
+        let client = Client::new(id, stream)?;
         if self.vacant.pop().is_none() {
             self.connections.push(None);
         }
-        self.connections[token] = Some(Connection::new(client, &self.shared));
+        self.connections[token] = Some(Connection::open(client, &self.shared));
         Ok(())
     }
 
     fn close(&mut self, token: usize) {
         let Some(mut connection) = self.connections[token].take() else { return };
         self.vacant.push(token);
-        connection.session.unwatch(&mut self.shared.watches.lock());
-        self.shared.clients.lock().remove(&connection.session.client.id);
-        self.shared.stats.connections.fetch_sub(1, Relaxed);
+        connection.close(&self.shared);
     }
 }

@@ -2,6 +2,7 @@
 
 mod clients;
 mod connection;
+mod direct;
 mod event_loop;
 mod limits;
 mod workers;
@@ -21,6 +22,7 @@ use kvengine::{Db, Engine, Tokens};
 use parking_lot::Mutex;
 
 pub use clients::{Activity, Client, Clients};
+pub use direct::Direct;
 pub use limits::Limits;
 pub use workers::Workers;
 
@@ -72,9 +74,15 @@ pub struct Stats {
     pub(crate) accepted: AtomicU64,
     pub(crate) refused: AtomicU64,
     busy_nanos: AtomicU64,
+    port: u16,
 }
 
 impl Stats {
+    /// The port that it listens on.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
     /// How many commands have been answered.
     pub fn commands(&self) -> u64 {
         self.commands.load(Relaxed)
@@ -101,13 +109,40 @@ pub struct Shared {
     pub watches: Mutex<Watches>,
     pub workers: Workers,
     pub started: Instant,
-    pub port: u16,
+    /// Random, to tell this server from any other.
+    pub run_id: String,
     /// Whether there is an engine that keeps files.
     pub is_logged: bool,
     /// Whether a snapshot that a client asked for is under way.
     pub is_saving: Arc<AtomicBool>,
     inboxes: Vec<Arc<Inbox>>,
     stopping: AtomicBool,
+}
+
+impl Shared {
+    fn new(
+        config: Config,
+        limits: Limits,
+        port: u16,
+        workers: Workers,
+        inboxes: Vec<Arc<Inbox>>,
+    ) -> Self {
+        Self {
+            is_logged: config.engine.as_ref().is_some_and(|engine| engine.plain().is_logged()),
+            is_saving: Arc::default(),
+            config,
+            settings: Settings::new(&limits),
+            limits,
+            stats: Arc::new(Stats { port, ..Stats::default() }),
+            clients: Clients::default(),
+            watches: Mutex::default(),
+            workers,
+            started: Instant::now(),
+            run_id: std::iter::repeat_with(|| fastrand::digit(16)).take(40).collect(),
+            inboxes,
+            stopping: AtomicBool::new(false),
+        }
+    }
 }
 
 /// A running server. Dropping it shuts it down.
@@ -126,21 +161,9 @@ impl Server {
     pub fn start_with(listener: TcpListener, config: Config, limits: Limits) -> io::Result<Self> {
         let count = config.threads.max(1);
         let polls = (0..count).map(|_| mio::Poll::new()).collect::<io::Result<Vec<_>>>()?;
-        let shared = Arc::new(Shared {
-            is_logged: config.engine.as_ref().is_some_and(|engine| engine.plain().is_logged()),
-            is_saving: Arc::default(),
-            config,
-            settings: Settings::new(&limits),
-            limits,
-            stats: Arc::default(),
-            clients: Clients::default(),
-            watches: Mutex::default(),
-            workers: Workers::start(count + 1)?,
-            started: Instant::now(),
-            port: listener.local_addr()?.port(),
-            inboxes: polls.iter().map(Inbox::new).collect::<io::Result<_>>()?,
-            stopping: AtomicBool::new(false),
-        });
+        let inboxes = polls.iter().map(Inbox::new).collect::<io::Result<_>>()?;
+        let (port, workers) = (listener.local_addr()?.port(), Workers::start(count + 1)?);
+        let shared = Arc::new(Shared::new(config, limits, port, workers, inboxes));
         let (mut server, mut listener) = (Self { shared, threads: Vec::new() }, Some(listener));
         for (index, poll) in polls.into_iter().enumerate() {
             let event_loop = EventLoop::new(&server.shared, index, poll, listener.take())?;

@@ -8,27 +8,43 @@ use std::{
     thread::{self, JoinHandle},
 };
 
-use crossbeam::channel::{Sender, unbounded};
+use crossbeam::channel::{Receiver, Sender, unbounded};
 use kvengine::StoreError;
 use parking_lot::Mutex;
 
 use crate::error::{Error, Result};
 
+type Task = Box<dyn FnOnce() + Send>;
+
 /// Dropping it waits for the work that has been handed over.
 pub struct Workers {
-    tasks: Option<Sender<Box<dyn FnOnce() + Send>>>,
+    tasks: Option<Sender<Task>>,
+    queue: Receiver<Task>,
     threads: Vec<JoinHandle<()>>,
+}
+
+/// With no threads: work waits for [`Workers::run_queued`].
+impl Default for Workers {
+    fn default() -> Self {
+        let (tasks, queue) = unbounded();
+        Self { tasks: Some(tasks), queue, threads: Vec::new() }
+    }
 }
 
 impl Workers {
     pub(super) fn start(count: usize) -> io::Result<Self> {
-        let (tasks, queue) = unbounded::<Box<dyn FnOnce() + Send>>();
-        let spawn = |_| {
+        let mut workers = Self::default();
+        for _ in 0..count {
             let (thread, queue) =
-                (thread::Builder::new().name("resp-worker".into()), queue.clone());
-            thread.spawn(move || queue.into_iter().for_each(|task| task()))
-        };
-        Ok(Self { tasks: Some(tasks), threads: (0..count).map(spawn).collect::<io::Result<_>>()? })
+                (thread::Builder::new().name("resp-worker".into()), workers.queue.clone());
+            workers.threads.push(thread.spawn(move || queue.into_iter().for_each(|task| task()))?);
+        }
+        Ok(workers)
+    }
+
+    /// Does the waiting work on this thread.
+    pub(super) fn run_queued(&self) {
+        self.queue.try_iter().for_each(|task| task());
     }
 
     /// Starts `work`, which goes on even if the future is dropped.
@@ -44,7 +60,7 @@ impl Workers {
             slot.0 = Some(result.unwrap_or_else(|_| Err(Error::from(StoreError::Panicked))));
             slot.1.wake_by_ref();
         };
-        // The threads outlive the sender, so sending cannot fail.
+        // The queue outlives the sender, so sending cannot fail.
         let _ = self.tasks.as_ref().map(|tasks| tasks.send(Box::new(task)));
         std::future::poll_fn(move |context| {
             let mut slot = slot.lock();

@@ -30,6 +30,28 @@ impl fmt::Display for Reply {
     }
 }
 
+impl Reply {
+    pub fn items(&self) -> &[Self] {
+        if let Self::Items(_, items) = self { items } else { &[] }
+    }
+
+    /// With its items in order, taken `together` at a time.
+    pub fn sorted(self, together: usize) -> Self {
+        let Self::Items(kind, items) = self else { return self };
+        let mut groups: Vec<_> = items.chunks(together).collect();
+        groups.sort();
+        Self::Items(kind, groups.concat())
+    }
+}
+
+pub fn encode(words: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let mut request = format!("*{}\r\n", words.len()).into_bytes();
+    for word in words.iter().map(AsRef::as_ref) {
+        request.extend([format!("${}\r\n", word.len()).as_bytes(), word, b"\r\n"].concat());
+    }
+    request
+}
+
 pub struct Client(pub BufReader<TcpStream>);
 
 impl Client {
@@ -60,6 +82,36 @@ impl Client {
             ('%', Ok(len)) => Reply::Items(kind, (0..len * 2).map(|_| self.read()).collect()),
             _ => Reply::Line(kind, text.into()),
         }
+    }
+
+    pub fn call(&mut self, words: &[impl AsRef<[u8]>]) -> Reply {
+        self.send(encode(words));
+        self.read()
+    }
+
+    /// Every key of the first databases, with its expiry and contents, in a form that compares.
+    /// `strings` is the command that shows a string.
+    pub fn dump(&mut self, strings: impl Fn(&[u8]) -> &'static str) -> Vec<String> {
+        let mut lines = Vec::new();
+        for database in ["0", "1", "2"] {
+            self.call(&["SELECT", database]);
+            for key in self.call(&["KEYS", "*"]).sorted(1).items() {
+                let Reply::Bulk(name) = key else { panic!("{key} is no key") };
+                let mut ask = |command: &str| {
+                    let mut words: Vec<_> = command.split(' ').map(str::as_bytes).collect();
+                    words.insert(1, name);
+                    self.call(&words)
+                };
+                let contents = match &*ask("TYPE").to_string() {
+                    "+hash" => ask("HGETALL").sorted(2),
+                    "+set" => ask("SMEMBERS").sorted(1),
+                    "+zset" => ask("ZRANGE 0 -1 WITHSCORES"),
+                    _ => ask(strings(name)),
+                };
+                lines.push(format!("{database} {key} {contents} until {}", ask("PEXPIRETIME")));
+            }
+        }
+        lines
     }
 
     /// Sends an inline command.

@@ -2,6 +2,10 @@
 
 mod client;
 mod commands;
+mod differential;
+mod durability;
+mod generate;
+mod import;
 mod jobs;
 
 use std::net::{SocketAddr, TcpListener};
