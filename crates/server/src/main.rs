@@ -9,7 +9,7 @@ mod place;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{files, import_log, serve};
+use commands::{files, import_log, import_redis, serve};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -52,6 +52,8 @@ enum Command {
 enum Import {
     /// Count the visitors in web servers' access logs
     Log(import_log::Options),
+    /// Copy the keys of a running Redis or Valkey, with their expiry
+    Redis(import_redis::Options),
 }
 
 fn main() -> ExitCode {
@@ -59,6 +61,7 @@ fn main() -> ExitCode {
     let done = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
         Command::Serve(options) => serve::run(&options, |_| Ok(())),
         Command::Import(Import::Log(options)) => import_log::run(&options),
+        Command::Import(Import::Redis(options)) => import_redis::run(&options),
         Command::Backup(options) => files::backup(&options),
         Command::Restore(options) => files::restore(&options),
         Command::Check(options) => files::check(&options),

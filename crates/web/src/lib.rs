@@ -31,6 +31,7 @@ pub struct Vitals {
     pub memory_bytes: u64,
     /// 0 for no limit.
     pub memory_max_bytes: u64,
+    pub resp_port: u16,
     pub resp_commands: u64,
     pub resp_connections: u64,
     pub resp_busy_micros: u64,

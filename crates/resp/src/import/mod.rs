@@ -95,8 +95,8 @@ impl fmt::Display for Imported {
 
 /// A step in rebuilding a key.
 enum Piece {
-    /// The first, which removes what the key held.
-    Start,
+    /// Comes first, to remove what the key held.
+    Delete,
     String(Vec<u8>),
     Fields(Vec<(Vec<u8>, Vec<u8>)>),
     Members(Vec<Vec<u8>>),
@@ -148,6 +148,10 @@ pub fn import_redis(
                     source.next_piece(&key, &mut rest).map_err(ImportError::Source)?
                 {
                     target.write(database, &[(key.clone(), piece)])?;
+                }
+                if rest.is_gone {
+                    imported.copied -= 1;
+                    imported.leave_out(LeftOut::Gone, 1);
                 }
             }
             progress(imported.seen(), total.max(imported.seen()));

@@ -32,6 +32,8 @@ pub struct Rest {
     cursor: Option<u64>,
     /// Set last, or a key that expired halfway would live on with its later pieces.
     expiry: Option<Piece>,
+    /// The key went before it had all been read, and its last piece removes the copy.
+    pub is_gone: bool,
 }
 
 /// A key that `SCAN` has given.
@@ -55,6 +57,18 @@ pub struct Source {
 }
 
 impl Kind {
+    /// From the reply to `TYPE`.
+    fn named(name: String) -> Result<Self, LeftOut> {
+        match &*name {
+            "none" => Err(LeftOut::Gone),
+            "string" => Ok(Self::String),
+            "hash" => Ok(Self::Hash),
+            "set" => Ok(Self::Set),
+            "zset" => Ok(Self::SortedSet),
+            _ => Err(LeftOut::Type(name)),
+        }
+    }
+
     fn request(self, key: &[u8], cursor: u64, count: usize) -> Cmd {
         let name = match self {
             Self::String => return cmd("GET").arg(key).take(),
@@ -150,14 +164,7 @@ impl Source {
             let kind: String = redis::from_redis_value(next()?)?;
             let left_ms: i64 = redis::from_redis_value(next()?)?;
             let string_bytes = if let Ok(Value::Int(len)) = next() { len as u64 } else { 0 };
-            let kind = match (&*kind, left_ms) {
-                ("none", _) | (_, -2) => Err(LeftOut::Gone),
-                ("string", _) => Ok(Kind::String),
-                ("hash", _) => Ok(Kind::Hash),
-                ("set", _) => Ok(Kind::Set),
-                ("zset", _) => Ok(Kind::SortedSet),
-                _ => Err(LeftOut::Type(kind)),
-            };
+            let kind = if left_ms == -2 { Err(LeftOut::Gone) } else { Kind::named(kind) };
             let expiry_ms = (left_ms >= 0).then(|| now_ms.saturating_add(left_ms));
             self.listed.push(Listed { key, kind, expiry_ms, string_bytes });
         }
@@ -191,11 +198,12 @@ impl Source {
             let found =
                 kind.decode(replies.next().unwrap_or(Value::Nil))?.map(|(cursor, piece)| {
                     let (mut pieces, mut expiry) =
-                        (vec![Piece::Start, piece], expiry_ms.map(Piece::Expiry));
+                        (vec![Piece::Delete, piece], expiry_ms.map(Piece::Expiry));
                     let rest = (cursor != 0).then(|| Rest {
                         kind,
                         cursor: Some(cursor),
                         expiry: expiry.take(),
+                        is_gone: false,
                     });
                     pieces.extend(expiry);
                     Found { pieces, rest }
@@ -214,7 +222,7 @@ impl Source {
             return Ok(());
         }
         for listed in round.iter_mut().filter(|listed| listed.kind == Ok(Kind::Hash)) {
-            let mut rest = Rest { kind: Kind::Hash, cursor: Some(0), expiry: None };
+            let mut rest = Rest { kind: Kind::Hash, cursor: Some(0), expiry: None, is_gone: false };
             while let Some(Piece::Fields(fields)) = self.next_piece(&listed.key, &mut rest)? {
                 let names: Vec<_> = fields.into_iter().map(|(name, _)| name).collect();
                 let ask =
@@ -235,6 +243,12 @@ impl Source {
             if let Some((next, piece)) = rest.kind.decode(reply.unwrap_or(Value::Nil))? {
                 rest.cursor = (next != 0).then_some(next);
                 return Ok(Some(piece));
+            }
+            // An empty last step looks the same as a key that has gone.
+            let kind: String = cmd("TYPE").arg(key).query(&mut self.connection)?;
+            if Kind::named(kind) != Ok(rest.kind) {
+                (rest.is_gone, rest.expiry) = (true, None);
+                return Ok(Some(Piece::Delete));
             }
         }
         Ok(rest.expiry.take())

@@ -15,7 +15,7 @@ impl Piece {
     fn command(&self, key: &[u8]) -> Option<Cmd> {
         let on_key = |name| cmd(name).arg(key).take();
         let command = match self {
-            Self::Start => return Some(on_key("DEL")),
+            Self::Delete => return Some(on_key("DEL")),
             Self::String(bytes) => on_key("SET").arg(bytes).take(),
             Self::Fields(fields) => on_key("HSET").arg(fields).take(),
             Self::Members(members) => on_key("SADD").arg(members).take(),

@@ -2,6 +2,7 @@
 
 pub mod files;
 pub mod import_log;
+pub mod import_redis;
 pub mod serve;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};

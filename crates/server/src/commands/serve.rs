@@ -204,6 +204,7 @@ async fn serve(
     let app = App::new(db, engine, tokens, move || Vitals {
         memory_bytes: memory.used.load(Relaxed),
         memory_max_bytes: memory.max.load(Relaxed),
+        resp_port: stats.port(),
         resp_commands: stats.commands(),
         resp_connections: stats.connections(),
         resp_busy_micros: stats.busy_micros(),
