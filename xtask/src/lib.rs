@@ -12,11 +12,13 @@
 //! ```
 
 mod cluster;
+mod kills;
 mod server;
 mod setup;
 mod tally;
 
 pub use cluster::Cluster;
+pub use kills::kill_under_load;
 pub use server::{Launch, Program, Server, free_port, wait_until};
 pub use setup::{Running, Setup};
-pub use tally::{Reply, Tally, build_tally, workspace};
+pub use tally::{Reply, Tally, build_tally, campaign, workspace};

@@ -8,7 +8,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 /// Builds the release binary, and gives its path.
 pub fn build_tally() -> Result<PathBuf> {
@@ -31,6 +31,17 @@ pub fn build_tally() -> Result<PathBuf> {
 /// The root of the checkout.
 pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+}
+
+/// The settings of a campaign that is on now, with `stock` packs of four coupons for each segment.
+pub fn campaign(stock: u64) -> Value {
+    let coupons = [("5", "30"), ("15", "129"), ("20", "188"), ("28", "269")]
+        .map(|(off, min_spend)| json!({"off": off, "min_spend": min_spend}));
+    let pack = |id| json!({"id": id, "stock": stock, "valid_days": 30, "coupons": coupons});
+    json!({
+        "currency": "CNY", "starts": "2015-01-01T00:00:00+08:00", "ends": "2099-01-01T00:00:00Z",
+        "min_amount": "68", "packs": {"new": pack("gift-new"), "old": pack("gift-old")},
+    })
 }
 
 /// A running server, which is killed without warning when dropped.
