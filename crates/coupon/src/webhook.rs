@@ -1,10 +1,11 @@
 //! How far each campaign's events have been delivered. Sending them is the caller's job.
 //!
-//! Events go in order and none is given up on, so each arrives at least once.
+//! Events go in order and none is given up on, so each arrives at least once. Whoever takes a delivery
+//! has a short lease on the campaign's webhook, so of the processes on one store only one sends.
 
 use std::time::Duration;
 
-use kvengine::{Name, Read, Row, StoreError, Text, Time};
+use kvengine::{Name, Read, Row, StoreError, Text, Time, Writes};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -23,6 +24,9 @@ pub struct Outbox {
     failures: u32,
     pub retry_at: Option<Time>,
     last_error: Option<String>,
+    /// How many deliveries have been taken. The last of them has the lease.
+    taken: u64,
+    leased_until: Option<Time>,
 }
 
 impl Row for Outbox {
@@ -32,6 +36,17 @@ impl Row for Outbox {
 impl Outbox {
     pub fn load(campaign: &Name, read: &dyn Read) -> Result<Self, StoreError> {
         Ok(read.row(DELIVERIES, campaign.as_bytes())?.unwrap_or_default())
+    }
+
+    fn lease(&mut self, ledger: &Ledger, writes: &mut Writes) {
+        self.leased_until = Some(ledger.now.saturating_add(Delivery::LEASE));
+        self.save(ledger, writes);
+    }
+
+    fn save(&self, ledger: &Ledger, writes: &mut Writes) {
+        // Events go out even while memory is full.
+        writes.mark_freeing();
+        writes.put_row(DELIVERIES, ledger.rules.identity.name.as_bytes(), self);
     }
 }
 
@@ -54,8 +69,15 @@ pub struct Delivery {
     pub key: Vec<u8>,
     pub events: Vec<Event>,
     campaign: CampaignNumber,
+    /// Which of the campaign's deliveries it is.
+    serial: u64,
     /// The place after each event.
     bookmarks: Vec<Bookmark>,
+}
+
+impl Delivery {
+    /// For how long no one else gets these events, unless it is [renewed](Campaign::renew_delivery).
+    pub const LEASE: Duration = Duration::from_secs(5);
 }
 
 impl Shop {
@@ -68,30 +90,45 @@ impl Shop {
 }
 
 impl Campaign {
-    /// The next events for the webhook, unless there are none or a retry is not yet due.
+    /// Takes the next events for the webhook, unless there are none, a retry is not yet due, or
+    /// another delivery has the [lease](Delivery::LEASE).
     pub fn due_delivery(&self) -> Result<Option<Delivery>, Error> {
-        let due = self.transact(|ledger, _| {
-            let outbox = Outbox::load(&ledger.rules.identity.name, ledger.read)?;
-            let Some((url, key)) =
-                ledger.rules.webhook.clone().filter(|_| outbox.retry_at <= Some(ledger.now))
-            else {
+        let due = self.transact(|ledger, writes| {
+            let mut outbox = Outbox::load(&ledger.rules.identity.name, ledger.read)?;
+            let is_due = outbox.retry_at.max(outbox.leased_until) <= Some(ledger.now);
+            let Some((url, key)) = ledger.rules.webhook.clone().filter(|_| is_due) else {
                 return Ok(None);
             };
             let (events, bookmarks): (Vec<_>, _) =
                 ledger.events_from(outbox.delivered, EVENTS_PER_DELIVERY)?.into_iter().unzip();
-            Ok((!events.is_empty()).then_some(Delivery {
-                url,
-                key,
-                events,
-                campaign: ledger.number(),
-                bookmarks,
-            }))
+            if events.is_empty() {
+                return Ok(None);
+            }
+            outbox.taken += 1;
+            outbox.lease(ledger, writes);
+            let (campaign, serial) = (ledger.number(), outbox.taken);
+            Ok(Some(Delivery { url, key, events, campaign, serial, bookmarks }))
         });
         due.wait()
     }
 
+    /// Extends a delivery's lease. False if it had lapsed and another has taken over: stop sending.
+    pub fn renew_delivery(&self, delivery: &Delivery) -> Result<bool, Error> {
+        let (campaign, serial) = (delivery.campaign, delivery.serial);
+        let renewed = self.transact(move |ledger, writes| {
+            let mut outbox = Outbox::load(&ledger.rules.identity.name, ledger.read)?;
+            let has_lease = (ledger.number(), outbox.taken) == (campaign, serial);
+            if has_lease {
+                outbox.lease(ledger, writes);
+            }
+            Ok(has_lease)
+        });
+        renewed.wait()
+    }
+
     /// Notes that the first `sent` events of a delivery arrived, and the `failure` of the next, if
-    /// any. Each failure in a row doubles the wait, from a second up to ten minutes.
+    /// any, and ends its lease. Each failure in a row doubles the wait, from a second up to ten
+    /// minutes.
     pub fn record_delivery(
         &self,
         delivery: Delivery,
@@ -100,14 +137,16 @@ impl Campaign {
     ) -> Result<(), Error> {
         let reached = delivery.bookmarks.into_iter().take(sent).next_back();
         let recorded = self.transact(move |ledger, writes| {
-            let name = &ledger.rules.identity.name;
-            let mut outbox = Outbox::load(name, ledger.read)?;
+            let mut outbox = Outbox::load(&ledger.rules.identity.name, ledger.read)?;
             if let Some(delivered) =
                 reached.filter(|reached| reached.passed > outbox.delivered.passed)
             {
-                outbox = Outbox { delivered, ..Outbox::default() };
+                outbox =
+                    Outbox { delivered, failures: 0, retry_at: None, last_error: None, ..outbox };
             }
-            if failure.is_some() {
+            let has_lease = outbox.taken == delivery.serial;
+            outbox.leased_until.take_if(|_| has_lease);
+            if has_lease && failure.is_some() {
                 let wait = Duration::from_secs(1 << outbox.failures.min(16)).min(BACKOFF_MAX);
                 outbox.retry_at = Some(ledger.now.saturating_add(wait));
                 (outbox.failures, outbox.last_error) =
@@ -115,8 +154,7 @@ impl Campaign {
             }
             // The name may have gone to a new campaign meanwhile.
             if ledger.number() == delivery.campaign {
-                writes.mark_freeing();
-                writes.put_row(DELIVERIES, name.as_bytes(), &outbox);
+                outbox.save(ledger, writes);
             }
             Ok(())
         });
@@ -126,7 +164,7 @@ impl Campaign {
 
 impl Ledger<'_> {
     pub fn backlog(&self) -> Result<Option<Backlog>, StoreError> {
-        let Outbox { delivered, failures, retry_at, last_error } =
+        let Outbox { delivered, failures, retry_at, last_error, .. } =
             Outbox::load(&self.rules.identity.name, self.read)?;
         let backlog = self.counts.journal.count.saturating_sub(delivered.passed);
         Ok(self.rules.webhook.is_some().then_some(Backlog {

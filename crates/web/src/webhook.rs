@@ -1,11 +1,14 @@
 //! Sends campaigns' events to their webhooks, signed as Standard Webhooks describes.
 //!
 //! Each campaign that has events due gets a thread of its own, so a slow receiver delays nothing
-//! but its own events.
+//! but its own events. Any number of processes can poll one store: a delivery has a lease.
 
 use std::{
     collections::HashMap,
-    sync::Arc,
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError},
+    },
     thread::{self, JoinHandle},
     time::Duration,
 };
@@ -18,6 +21,7 @@ use sha2::Sha256;
 use ureq::{Agent, tls::TlsConfig};
 
 const ATTEMPT_MAX: Duration = Duration::from_secs(15);
+const RENEWALS_PER_LEASE: u32 = 5;
 
 /// A client that follows no redirect, and leaves the status to its caller.
 #[allow(deprecated, reason = "ring builds in seconds, and with nothing but a C compiler")]
@@ -61,7 +65,7 @@ impl Webhooks {
             let Ok(Some(delivery)) = campaign.due_delivery() else { continue };
             let (db, client) = (self.db.clone(), self.client.clone());
             let sender = thread::Builder::new().name("webhook".into()).spawn(move || {
-                // Whatever was not recorded is sent again at the next poll.
+                // Whatever was not recorded is sent again once the lease has lapsed.
                 let _ = send_all(&campaign, delivery, &db, &client);
             });
             self.senders.extend(sender.map(|sender| (name, sender)));
@@ -78,10 +82,7 @@ fn send_all(
 ) -> Result<(), coupon::Error> {
     let mut next = Some(first);
     while let Some(delivery) = next {
-        let attempts = delivery.events.iter().map(|event| send(event, &delivery, db, client));
-        let failed = attempts.enumerate().find_map(|(sent, attempt)| Some((sent, attempt.err()?)));
-        let (sent, failure) =
-            failed.map_or((delivery.events.len(), None), |(sent, failure)| (sent, Some(failure)));
+        let (sent, failure) = send_while_leased(campaign, &delivery, db, client);
         if let Some(failure) = &failure {
             tracing::warn!(campaign = %campaign.name(), failure, "a webhook failed and will be tried again");
         }
@@ -89,6 +90,32 @@ fn send_all(
         next = campaign.due_delivery()?;
     }
     Ok(())
+}
+
+/// How many of the events arrived, and why the next did not, if it was tried.
+fn send_while_leased(
+    campaign: &Campaign,
+    delivery: &Delivery,
+    db: &Db,
+    client: &Agent,
+) -> (usize, Option<String>) {
+    thread::scope(|scope| {
+        let (_sending, ended) = mpsc::channel::<()>();
+        let renewer = scope.spawn(move || {
+            let pause = Delivery::LEASE / RENEWALS_PER_LEASE;
+            while ended.recv_timeout(pause) == Err(RecvTimeoutError::Timeout)
+                && campaign.renew_delivery(delivery).unwrap_or(false)
+            {}
+        });
+        let mut sent = 0;
+        for event in delivery.events.iter().take_while(|_| !renewer.is_finished()) {
+            if let Err(failure) = send(event, delivery, db, client) {
+                return (sent, Some(failure));
+            }
+            sent += 1;
+        }
+        (sent, None)
+    })
 }
 
 fn send(event: &Event, delivery: &Delivery, db: &Db, client: &Agent) -> Result<(), String> {
