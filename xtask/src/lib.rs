@@ -16,9 +16,11 @@ mod kills;
 mod server;
 mod setup;
 mod tally;
+mod test_store;
 
 pub use cluster::Cluster;
 pub use kills::kill_under_load;
 pub use server::{Launch, Program, Server, free_port, wait_until};
 pub use setup::{Running, Setup};
 pub use tally::{Reply, Tally, build_tally, campaign, workspace};
+pub use test_store::{TEST_STORE_VARIABLE, test_db, test_db_with};

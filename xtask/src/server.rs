@@ -15,7 +15,7 @@ use anyhow::{Context, Result, bail};
 use redis::{Connection, FromRedisValue};
 use tempfile::TempDir;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// Another process can take a port between our finding it free and the server binding it.
 const START_ATTEMPTS: usize = 3;

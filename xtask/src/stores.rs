@@ -3,7 +3,12 @@
 use std::{ffi::OsString, process::Command};
 
 use anyhow::{Context, Result, ensure};
-use xtask::{Program, Setup};
+use xtask::{Program, Setup, TEST_STORE_VARIABLE, workspace};
+
+/// The conformance suite and the domain tests, which get their store from [`xtask::test_db`].
+const ON_ANY_STORE: [&str; 5] = ["--test=*", "-pkvremote", "-pcoupon", "-pvoting", "-puvcount"];
+const ON_OWN_SERVERS: [&str; 5] =
+    ["--workspace", "--test=faults", "--test=shared_store", "--", "--ignored"];
 
 /// Runs the tests that need servers, on a single Redis, a single Valkey and a cluster.
 ///
@@ -25,28 +30,28 @@ impl Stores {
         }
         let setups = self.only.map_or(Setup::ALL.to_vec(), |only| vec![only]);
         if let Some((program, args)) = self.each.split_first() {
-            return on_each(&setups, Command::new(program).args(args));
+            return on_each(&setups, "TALLY_STORE", Command::new(program).args(args));
         }
-        on_each(&setups, &mut cargo_test(&["--test", "stores", "--", "--ignored"]))?;
+        on_each(&setups, TEST_STORE_VARIABLE, &mut cargo_test(&ON_ANY_STORE))?;
         if self.only.is_none() {
             eprintln!("== Faults, on servers of their own");
-            run(&mut cargo_test(&["--test", "faults", "--", "--ignored"]))?;
+            run(&mut cargo_test(&ON_OWN_SERVERS))?;
         }
         Ok(())
     }
 }
 
-fn on_each(setups: &[Setup], command: &mut Command) -> Result<()> {
+fn on_each(setups: &[Setup], variable: &str, command: &mut Command) -> Result<()> {
     setups.iter().try_for_each(|setup| {
         let store = setup.start()?;
         eprintln!("== {setup:?} at {}", store.url());
-        run(command.env("TALLY_STORE", store.url())).with_context(|| format!("on {setup:?}"))
+        run(command.env(variable, store.url())).with_context(|| format!("on {setup:?}"))
     })
 }
 
 fn cargo_test(args: &[&str]) -> Command {
     let mut command = Command::new(env!("CARGO"));
-    command.args(["test", "--package", "kvremote"]).args(args);
+    command.arg("test").args(args).current_dir(workspace());
     command
 }
 

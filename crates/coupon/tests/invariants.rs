@@ -1,7 +1,6 @@
 //! Repeated, reordered and simultaneous orders, refunds, flags, restocks and checkouts, after which
 //! the shop's promises must hold.
 
-mod store;
 mod support;
 
 use std::{

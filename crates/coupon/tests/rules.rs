@@ -1,6 +1,5 @@
 //! The rules of the gift and the wallet, one at a time.
 
-mod store;
 mod support;
 
 use std::{collections::BTreeSet, sync::Barrier, thread, time::Duration};
@@ -400,4 +399,32 @@ fn a_failed_delivery_is_retried_from_where_it_stopped_after_a_growing_wait() {
     }
     assert_eq!(campaign.describe().unwrap().stats.webhook.unwrap().backlog, 2);
     assert_eq!(campaign.due_delivery().unwrap().unwrap().events[0].sequence, 2);
+}
+
+#[test]
+fn a_delivery_is_with_one_sender_until_its_lease_lapses() {
+    let (_, campaign, clock) = shop(9);
+    let webhook =
+        json!({"url": "https://shop.example/hook", "secret": format!("whsec_{}", "A".repeat(32))});
+    campaign.configure(settings(9, json!({"webhook": webhook}))).unwrap();
+    for user in ["a", "b", "c"] {
+        outcome(&campaign, user, json!({}));
+    }
+    let due = || campaign.due_delivery().unwrap();
+    let first = due().unwrap();
+    for _ in 0..3 {
+        clock.advance(coupon::Delivery::LEASE / 2);
+        assert!(due().is_none());
+        assert!(campaign.renew_delivery(&first).unwrap());
+    }
+    clock.advance(coupon::Delivery::LEASE);
+    let second = due().unwrap();
+    assert_eq!(second.events, first.events);
+
+    // The sender that lost the lease neither ends its successor's nor delays it.
+    assert!(!campaign.renew_delivery(&first).unwrap());
+    campaign.record_delivery(first, 1, Some("500".into())).unwrap();
+    assert!(due().is_none());
+    campaign.record_delivery(second, 2, None).unwrap();
+    assert_eq!(due().unwrap().events[0].sequence, 3);
 }

@@ -9,7 +9,7 @@ mod place;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{files, import_log, import_redis, serve};
+use commands::{files, import_log, import_redis, migrate, serve};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -44,6 +44,8 @@ enum Command {
     Restore(files::RestoreOptions),
     /// Verify every file of a folder that is not being served
     Check(files::CheckOptions),
+    /// Copy a folder's campaigns, boards and sites to Valkey or Redis
+    Migrate(migrate::Options),
     /// Print a script that completes tally's options in a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -65,6 +67,7 @@ fn main() -> ExitCode {
         Command::Backup(options) => files::backup(&options),
         Command::Restore(options) => files::restore(&options),
         Command::Check(options) => files::check(&options),
+        Command::Migrate(options) => migrate::run(&options),
         Command::Completions { shell } => {
             clap_complete::generate(shell, &mut Cli::command(), "tally", &mut std::io::stdout());
             Ok(())

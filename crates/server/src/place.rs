@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clap::Args;
-use kvengine::{Db, Engine, OpenError, disk::OsFolder};
+use clap::{Args, ValueEnum};
+use kvengine::{Db, Engine, Name, OpenError, disk::OsFolder};
+use kvremote::Remote;
 
 use crate::client::Client;
 
@@ -43,6 +44,54 @@ impl Place {
 
     pub fn db(&self) -> Result<Db> {
         self.engine().map(Db::new)
+    }
+}
+
+/// Valkey or Redis, in place of a folder.
+#[derive(Args)]
+#[group(skip)]
+pub struct Store {
+    /// Valkey or Redis: redis://[[USER]:PASSWORD@]HOST:PORT, or redis+cluster://HOST:PORT,… Write
+    /// rediss for TLS
+    #[arg(long, env = "TALLY_STORE", hide_env_values = true, value_name = "URL")]
+    store: Option<String>,
+    /// What its keys start with, so that installations can share a store
+    #[arg(long, env = "TALLY_STORE_PREFIX", value_name = "NAME", default_value = "tally")]
+    store_prefix: Name,
+}
+
+impl Store {
+    /// Connects, if a store was named.
+    pub fn connect(&self, durable: bool) -> Result<Option<Remote>> {
+        let prefix = self.store_prefix.clone();
+        let options = kvremote::Options { durable, prefix, ..Default::default() };
+        Ok(self.store.as_deref().map(|url| Remote::connect(url, options)).transpose()?)
+    }
+}
+
+/// A store for a command that writes to it and ends.
+#[derive(Args)]
+#[group(skip)]
+pub struct Destination {
+    #[command(flatten)]
+    store: Store,
+    /// With --store: what has happened to a change by the time it counts as done
+    #[arg(long, default_value = "always", requires = "store")]
+    durability: StoreDurability,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum StoreDurability {
+    /// A replica or the synced append-only file has it
+    Always,
+    /// The primary has it in memory
+    None,
+}
+
+impl Destination {
+    /// Connects, if a store was named.
+    pub fn connect(&self) -> Result<Option<Remote>> {
+        self.store.connect(self.durability == StoreDurability::Always)
     }
 }
 

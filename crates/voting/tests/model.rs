@@ -205,7 +205,7 @@ impl Forum {
 fn every_list_is_a_sort_of_the_articles_and_every_total_a_count_of_the_votes() {
     for seed in 0..20 {
         println!("seed {seed}");
-        let mut forum = Forum::new(seed, &Boards::in_memory());
+        let mut forum = Forum::new(seed, &Boards::new(xtask::test_db()));
         for _ in 0..100 {
             (0..5).for_each(|_| forum.act());
             forum.check_a_list(7);
@@ -216,7 +216,7 @@ fn every_list_is_a_sort_of_the_articles_and_every_total_a_count_of_the_votes() {
 
 #[test]
 fn lists_that_take_many_steps_to_build_and_to_search_are_right() {
-    let mut forum = Forum::new(1, &Boards::in_memory());
+    let mut forum = Forum::new(1, &Boards::new(xtask::test_db()));
     (0..5000).for_each(|_| forum.post());
     for _ in 0..20 {
         (0..50).for_each(|_| forum.act());
@@ -226,14 +226,14 @@ fn lists_that_take_many_steps_to_build_and_to_search_are_right() {
 
 #[test]
 fn an_exported_board_moves_in_with_the_same_lists_and_voters() {
-    let mut forum = Forum::new(2, &Boards::in_memory());
+    let mut forum = Forum::new(2, &Boards::new(xtask::test_db()));
     (0..1000).for_each(|_| forum.act());
     let popular = &mut forum.articles[0];
     for user in (100..1100).map(Id::from) {
         forum.board.vote(Vote::up(popular.id.clone(), user.clone())).unwrap();
         popular.votes.insert(user, Side::Up);
     }
-    let copy = Boards::in_memory().board("copy".parse().unwrap());
+    let copy = Boards::new(xtask::test_db()).board("copy".parse().unwrap());
     copy.configure(forum.settings.clone()).unwrap();
     for article in forum.board.export() {
         let line = serde_json::to_string(&article.unwrap()).unwrap();

@@ -11,7 +11,7 @@ fn from<T: DeserializeOwned>(value: Value) -> T {
 }
 
 fn board(settings: Value) -> Board {
-    let board = Boards::in_memory().board("news".parse().unwrap());
+    let board = Boards::new(xtask::test_db()).board("news".parse().unwrap());
     board.configure(from(settings)).unwrap();
     board
 }
@@ -141,7 +141,7 @@ fn a_cursor_survives_changes_but_not_a_move_to_another_list() {
 
 #[test]
 fn a_deleted_board_is_gone_with_its_articles() {
-    let boards = Boards::in_memory();
+    let boards = Boards::new(xtask::test_db());
     let board = boards.board("news".parse().unwrap());
     assert_eq!(code(post(&board, json!({}))), "not_found");
     board.configure(from(json!({}))).unwrap();

@@ -30,7 +30,7 @@ pub fn settings(stock: u64, changes: Value) -> Settings {
 
 pub fn shop(stock: u64) -> (Shop, Campaign, Clock) {
     let clock = Clock::stopped_at(Time::from_seconds(NOON).unwrap());
-    let shop = Shop::new(crate::store::db_with(clock.clone()));
+    let shop = Shop::new(xtask::test_db_with(clock.clone()));
     let campaign = shop.campaign(from(json!("gift")));
     campaign.configure(settings(stock, json!({}))).unwrap();
     (shop, campaign, clock)

@@ -3,6 +3,7 @@
 pub mod files;
 pub mod import_log;
 pub mod import_redis;
+pub mod migrate;
 pub mod serve;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};

@@ -8,7 +8,7 @@ use std::{
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use bytesize::ByteSize;
 use clap::{Args, ValueEnum};
 use kvengine::{Db, Engine, Tokens, disk::OsFolder};
@@ -19,13 +19,21 @@ use tokio::{
 };
 use web::{App, CancellationToken, Surface, Vitals};
 
-use crate::{chores, memory};
+use crate::{chores, memory, place::Store};
 
 #[derive(Args)]
 pub struct Options {
     /// The folder that holds the data
-    #[arg(long, env = "TALLY_DATA", value_name = "DIR", default_value = "tally-data")]
+    #[arg(
+        long,
+        env = "TALLY_DATA",
+        value_name = "DIR",
+        default_value = "tally-data",
+        conflicts_with = "store"
+    )]
     pub data: PathBuf,
+    #[command(flatten)]
+    pub store: Store,
     #[command(flatten)]
     pub ports: Ports,
     /// Also serve only the tracker (/t.js and /collect) here, which needs no token to be exposed
@@ -50,7 +58,7 @@ pub struct Options {
     #[arg(long, env = "TALLY_THREADS", value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub threads: Option<u16>,
     /// Past this much memory, like 4GiB, writes are refused. Nothing is ever evicted
-    #[arg(long, env = "TALLY_MAX_MEMORY", value_name = "SIZE")]
+    #[arg(long, env = "TALLY_MAX_MEMORY", value_name = "SIZE", conflicts_with = "store")]
     pub max_memory: Option<ByteSize>,
     /// Write the log on standard error as JSON
     #[arg(long, env = "TALLY_LOG_JSON")]
@@ -69,11 +77,12 @@ pub struct Ports {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Durability {
-    /// It is synced to disk, and survives a power cut
+    /// It is synced to disk, and survives a power cut; with --store, a replica or the synced
+    /// append-only file has it
     Always,
-    /// It survives the process; a power cut can take the last second
+    /// It survives the process; a power cut can take the last second. Not with --store
     Everysec,
-    /// It is in memory only, and no file is written
+    /// It is in memory only, and no file is written; with --store, the primary has it
     None,
 }
 
@@ -107,6 +116,17 @@ impl Options {
 
     /// Opens the store, and says in words where the data is.
     fn open(&self) -> Result<(Db, Option<Engine>, String)> {
+        if let Some(remote) = self.store.connect(self.durability != Durability::None)? {
+            let promise = match self.durability {
+                Durability::Always => "replicated or synced before each reply",
+                Durability::None => "not waiting for a replica or a sync",
+                Durability::Everysec => bail!(
+                    "--durability everysec is for a data folder; with --store, give always or none"
+                ),
+            };
+            let data = format!("{remote}, {promise}");
+            return Ok((Db::new(remote), None, data));
+        }
         let (durability, promise) = match self.durability {
             Durability::Always => (kvengine::Durability::Always, "synced before each reply"),
             Durability::Everysec => (kvengine::Durability::EverySecond, "synced every second"),

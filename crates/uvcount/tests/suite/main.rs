@@ -7,16 +7,15 @@ mod rules;
 
 use std::fmt::Debug;
 
-use kvengine::{Clock, Engine};
-use uvcount::{Coded, CountQuery, Day, Db, Error, PagesQuery, Site, Sites, Visit};
+use kvengine::Clock;
+use uvcount::{Coded, CountQuery, Day, Error, PagesQuery, Site, Sites, Visit};
 
 const NOW: &str = "2024-06-30T12:00:00Z";
 
 /// A site with `settings` in TOML, and the clock that it goes by.
 fn site_and_clock(settings: &str) -> (Site, Clock) {
     let clock = Clock::stopped_at(NOW.parse().unwrap());
-    let site =
-        Sites::new(Db::with_clock(Engine::in_memory(), clock.clone())).site("s".parse().unwrap());
+    let site = Sites::new(xtask::test_db_with(clock.clone())).site("s".parse().unwrap());
     configure(&site, settings).unwrap();
     (site, clock)
 }

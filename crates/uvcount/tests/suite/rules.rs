@@ -2,14 +2,14 @@
 
 use std::{thread, time::Duration};
 
-use kvengine::{Clock, Engine, Partition};
+use kvengine::{Clock, Partition};
 use uvcount::*;
 
 use crate::{NOW, code, configure, day, pages, site, site_and_clock, totals, visit};
 
 #[test]
 fn a_site_must_be_created_and_is_gone_once_deleted() {
-    let sites = Sites::in_memory();
+    let sites = Sites::new(xtask::test_db());
     let shop = sites.site("shop".parse().unwrap());
     assert_eq!(code(shop.visit(visit("/", "a"))), "not_found");
     assert!(shop.create(Settings::default()).unwrap());
@@ -138,7 +138,7 @@ fn days_past_keep_days_leave_the_reports_at_once_and_do_not_come_back() {
 #[test]
 fn maintenance_removes_the_ids_of_those_whose_days_have_all_expired() {
     let clock = Clock::stopped_at(NOW.parse().unwrap());
-    let db = Db::with_clock(Engine::in_memory(), clock.clone());
+    let db = xtask::test_db_with(clock.clone());
     let sites = Sites::new(db.clone());
     let site = sites.site("s".parse().unwrap());
     configure(&site, "keep_days = 1").unwrap();

@@ -15,16 +15,19 @@ use kvengine::{Db, Name};
 use uvcount::{ImportOptions, Sites, Summary, Timezone};
 
 use super::byte_progress;
-use crate::place::Place;
+use crate::place::{Destination, Place};
 use target::Target;
 
 /// The table is for a glance; the API gives any range.
 const DAYS_SHOWN_MAX: i32 = 366;
 
 #[derive(Args)]
+#[command(mut_arg("store", |store| store.group("place")))]
 pub struct Options {
     #[command(flatten)]
     place: Place,
+    #[command(flatten)]
+    store: Destination,
     /// The site to count into. A missing one is created
     #[arg(long, value_name = "NAME")]
     site: Name,
@@ -66,7 +69,7 @@ impl Options {
             None if self.dry_run && self.place.data.as_ref().is_some_and(|dir| !dir.exists()) => {
                 in_db(Db::in_memory())
             }
-            None => in_db(self.place.db()?),
+            None => in_db(self.store.connect()?.map(Db::new).map_or_else(|| self.place.db(), Ok)?),
         };
         match (target.timezone()?, &self.timezone) {
             (None, _) if self.dry_run => return Ok(in_db(Db::in_memory())),
