@@ -68,6 +68,17 @@ impl Cluster {
         format!("redis+cluster://{}", seeds.join(","))
     }
 
+    /// Kills one of the first primaries, waits until its first replica has taken over, and brings
+    /// it back as the replica of that one.
+    pub fn replace_primary(&mut self, index: usize) -> Result<()> {
+        self.nodes[index].kill();
+        let successor = &self.nodes[index + PRIMARIES];
+        wait_until("a replica takes over", || successor.reports("replication", "role:master"))?;
+        let former = &mut self.nodes[index];
+        former.restart()?;
+        wait_until("it is in step", || former.reports("replication", "master_link_status:up"))
+    }
+
     /// The index of the node that serves `key` at present.
     pub fn owner_of(&self, key: &str) -> Result<usize> {
         // Every other node answers with a redirection.

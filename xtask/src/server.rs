@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use redis::{Connection, FromRedisValue};
 use tempfile::TempDir;
 
@@ -154,6 +154,11 @@ impl Server {
         self.call::<String>(&["INFO", section]).is_ok_and(|info| info.contains(text))
     }
 
+    /// Sends a signal, such as `STOP`.
+    pub fn signal(&self, name: &str) -> Result<()> {
+        signal(self.pid(), name)
+    }
+
     /// Kills the server without warning. Its files stay.
     pub fn kill(&mut self) {
         // Either fails only if the process is gone already.
@@ -195,6 +200,12 @@ impl Drop for Server {
     fn drop(&mut self) {
         self.kill();
     }
+}
+
+pub(crate) fn signal(pid: u32, name: &str) -> Result<()> {
+    let sent = Command::new("sh").args(["-c", "kill -s $0 $1", name, &pid.to_string()]).status()?;
+    ensure!(sent.success(), "no such process");
+    Ok(())
 }
 
 /// A loopback port on which nothing listens at present.

@@ -7,8 +7,10 @@ use xtask::{Program, Setup, TEST_STORE_VARIABLE, workspace};
 
 /// The conformance suite and the domain tests, which get their store from [`xtask::test_db`].
 const ON_ANY_STORE: [&str; 5] = ["--test=*", "-pkvremote", "-pcoupon", "-pvoting", "-puvcount"];
-const ON_OWN_SERVERS: [&str; 5] =
-    ["--workspace", "--test=faults", "--test=shared_store", "--", "--ignored"];
+const ON_OWN_SERVERS: [&[&str]; 2] = [
+    &["--workspace", "--test=faults", "--", "--ignored"],
+    &["--workspace", "--test=suite", "--", "--ignored", "stores::"],
+];
 
 /// Runs the tests that need servers, on a single Redis, a single Valkey and a cluster.
 ///
@@ -35,7 +37,7 @@ impl Stores {
         on_each(&setups, TEST_STORE_VARIABLE, &mut cargo_test(&ON_ANY_STORE))?;
         if self.only.is_none() {
             eprintln!("== Faults, on servers of their own");
-            run(&mut cargo_test(&ON_OWN_SERVERS))?;
+            ON_OWN_SERVERS.iter().try_for_each(|args| run(&mut cargo_test(args)))?;
         }
         Ok(())
     }

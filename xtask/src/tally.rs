@@ -140,14 +140,7 @@ impl Tally {
 
     /// Sends a signal, such as `TERM`, and waits for nothing.
     pub fn signal(&self, name: &str) -> Result<()> {
-        ensure!(
-            Command::new("sh")
-                .args(["-c", "kill -s $0 $1", name, &self.pid().to_string()])
-                .status()?
-                .success(),
-            "no such process"
-        );
-        Ok(())
+        crate::server::signal(self.pid(), name)
     }
 
     /// Asks it to stop, and waits until it has.

@@ -85,7 +85,13 @@ impl Request<'_> {
         let (serial, started) = (client.next_serial(), Instant::now());
         let mut is_in_doubt = false;
         let result = client.nodes.call(&self.keys.head, deadline, |link| {
-            let attempt = self.attempt(client, link, serial, has_turn, deadline);
+            let attempt = match self.attempt(client, link, serial, has_turn, deadline) {
+                // A replica that was just promoted may soon have one of its own, and can then say.
+                Err(Error::NotDurable { .. }) if is_in_doubt => {
+                    Err(link.unreachable("it has no replica or synced file to confirm the write"))
+                }
+                attempt => attempt,
+            };
             is_in_doubt |=
                 self.commit.is_some() && matches!(attempt, Err(Error::Unreachable { .. }));
             attempt

@@ -38,7 +38,7 @@ pub fn run(Options { data, store }: &Options) -> Result<()> {
     );
     if migrated.plain_keys_left > 0 {
         println!(
-            "{} keys that plain Redis commands wrote stay in {}: only campaigns, boards and sites move.",
+            "Left {} of the plain Redis keys in {}: only campaigns, boards and sites move.",
             migrated.plain_keys_left,
             data.display()
         );

@@ -8,19 +8,19 @@ use serde_json::{Value, json};
 use crate::{TALLY, get, in_folder, order, set_up};
 
 /// Runs `tally` in `dir`, and gives its output or, if it failed, its complaint.
-fn run(dir: &Path, arguments: &str) -> Result<String, String> {
+pub fn run(dir: &Path, arguments: &str) -> Result<String, String> {
     let output = Command::new(TALLY).args(arguments.split(' ')).current_dir(dir).output().unwrap();
     let text = |bytes| String::from_utf8(bytes).unwrap();
     if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
 }
 
 #[track_caller]
-fn assert_refused(dir: &Path, arguments: &str, mentions: &str) {
+pub fn assert_refused(dir: &Path, arguments: &str, mentions: &str) {
     let complaint = run(dir, arguments).unwrap_err();
     assert!(complaint.contains(mentions), "tally {arguments} said: {complaint}");
 }
 
-fn log_line(address: u8, hour: u8) -> String {
+pub fn log_line(address: u8, hour: u8) -> String {
     let time = format!("[11/Dec/2015:{hour:02}:00:00 +0800]");
     format!("192.0.2.{address} - - {time} \"GET / HTTP/1.1\" 200 1 \"-\" \"Mozilla/5.0\"\n")
 }

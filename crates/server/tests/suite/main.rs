@@ -6,6 +6,7 @@ mod command_line;
 mod exhaustion;
 mod races;
 mod stopping;
+mod stores;
 mod webhooks;
 
 use std::{

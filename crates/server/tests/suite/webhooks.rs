@@ -16,7 +16,7 @@ use crate::{get, in_folder, order};
 const KEY: &[u8] = b"twenty-four bytes of key";
 
 /// A request that waits for its answer.
-struct Call {
+pub struct Call {
     stream: TcpStream,
     target: String,
     event: Value,
@@ -24,7 +24,7 @@ struct Call {
 
 impl Call {
     /// The next request, whose signature must be right.
-    fn accept(receiver: &TcpListener) -> Self {
+    pub fn accept(receiver: &TcpListener) -> Self {
         let mut reader = BufReader::new(receiver.accept().unwrap().0);
         let mut head = (&mut reader).lines().flatten().take_while(|line| !line.is_empty());
         let target = head.next().unwrap();
@@ -41,7 +41,7 @@ impl Call {
         Self { stream: reader.into_inner(), target, event: serde_json::from_slice(&body).unwrap() }
     }
 
-    fn answer(mut self, status: &str) -> Value {
+    pub fn answer(mut self, status: &str) -> Value {
         write!(self.stream, "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: 0\r\n\r\n")
             .unwrap();
         assert_eq!(self.target, "POST /hook HTTP/1.1");
@@ -49,7 +49,15 @@ impl Call {
     }
 }
 
-fn backlog(tally: &Tally) -> Value {
+/// The settings of a campaign whose events go to `receiver`.
+pub fn with_webhook(receiver: &TcpListener) -> Value {
+    let url = format!("http://{}/hook", receiver.local_addr().unwrap());
+    let mut settings = xtask::campaign(10);
+    settings["webhook"] = json!({"url": url, "secret": format!("whsec_{}", STANDARD.encode(KEY))});
+    settings
+}
+
+pub fn backlog(tally: &Tally) -> Value {
     get(tally, "/v1/campaigns/c")["stats"]["webhook"].take()
 }
 
@@ -57,10 +65,7 @@ fn backlog(tally: &Tally) -> Value {
 fn events_arrive_in_order_through_a_stall_a_redirect_and_a_crash() {
     let (dir, receiver) = (tempfile::tempdir().unwrap(), TcpListener::bind("127.0.0.1:0").unwrap());
     let tally = in_folder(dir.path());
-    let url = format!("http://{}/hook", receiver.local_addr().unwrap());
-    let mut settings = xtask::campaign(10);
-    settings["webhook"] = json!({"url": url, "secret": format!("whsec_{}", STANDARD.encode(KEY))});
-    tally.call("PUT /v1/campaigns/c", settings).unwrap();
+    tally.call("PUT /v1/campaigns/c", with_webhook(&receiver)).unwrap();
     tally.call("POST /v1/campaigns/c/orders", order("ann", "1")).unwrap();
 
     let stalled = Call::accept(&receiver);
