@@ -26,7 +26,8 @@ impl Call {
     /// The next request, whose signature must be right.
     pub fn accept(receiver: &TcpListener) -> Self {
         let mut reader = BufReader::new(receiver.accept().unwrap().0);
-        let mut head = (&mut reader).lines().flatten().take_while(|line| !line.is_empty());
+        let mut head =
+            (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
         let target = head.next().unwrap();
         let header =
             |line: String| line.split_once(": ").map(|(a, b)| (a.to_owned(), b.to_owned()));
