@@ -82,7 +82,8 @@ impl From<InvalidHll> for Error {
     }
 }
 
-/// The start of an argument, for quoting in an error.
+/// The start of an argument, for quoting in an error. As in Redis, a zero byte ends it.
 pub fn quoted(argument: &[u8]) -> Cow<'_, str> {
-    String::from_utf8_lossy(&argument[..argument.len().min(128)])
+    let len = argument.iter().take(128).take_while(|byte| **byte != 0).count();
+    String::from_utf8_lossy(&argument[..len])
 }

@@ -15,6 +15,10 @@ const BYTES_PER_STEP: usize = 128 << 10;
 impl Value {
     /// Writes the effects that build this value under `key`, which must hold nothing.
     pub fn dump(&self, key: &[u8], writes: &mut Writes) {
+        if let Self::ZSet(zset) = self {
+            // In order, as a scan would miss the cache at each member.
+            return zset.iter().for_each(|(member, score)| writes.zset_put(key, member, score));
+        }
         let mut cursor = self.dump_piece(key, 0, writes);
         while cursor != 0 {
             cursor = self.dump_piece(key, cursor, writes);

@@ -82,7 +82,11 @@ impl Field {
             Some(Change::Set(value)) => (value as u64).into(),
             Some(Change::Add(increment)) => i128::from(old) + i128::from(increment),
         };
-        let fitted = wanted.clamp(self.min(), self.min() + (1 << self.width) - 1);
+        let max = self.min() + (1 << self.width) - 1;
+        // Redis's own check overflows here, and takes the most negative values for too large.
+        let is_set = matches!(self.change, Some(Change::Set(_)));
+        let is_mistaken = is_set && self.width < 64 && max - wanted > i64::MAX.into();
+        let fitted = if is_mistaken { max } else { wanted.clamp(self.min(), max) };
         let new = match self.overflow {
             Overflow::Wrap => self.wrap(wanted),
             Overflow::Fail if fitted != wanted => return None,
@@ -91,7 +95,7 @@ impl Field {
         for bit in 0..self.width {
             bits.write(self.offset + bit, new >> (self.width - 1 - bit) & 1 == 1);
         }
-        Some(if matches!(self.change, Some(Change::Set(_))) { old } else { new })
+        Some(if is_set { old } else { new })
     }
 }
 

@@ -134,9 +134,11 @@ fn combine(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
     let strings =
         || args[2..].iter().map(|key| keys.string_or_empty(key)).collect::<Result<Vec<_>>>();
     let (len, result) = match &*operation {
-        b"AND" => fold(&strings()?, |a, b| a & b, Bitmap::intersect_with),
-        b"OR" => fold(&strings()?, |a, b| a | b, Bitmap::union_with),
-        b"XOR" => fold(&strings()?, |a, b| a ^ b, Bitmap::symmetric_difference_with),
+        b"AND" => fold(&strings()?, |a, b| a & b, |all| in_turn(all, Bitmap::intersect_with)),
+        b"OR" => fold(&strings()?, |a, b| a | b, unite),
+        b"XOR" => {
+            fold(&strings()?, |a, b| a ^ b, |all| in_turn(all, Bitmap::symmetric_difference_with))
+        }
         b"NOT" if args.len() == 3 => {
             let flipped: Vec<u8> = strings()?[0].bytes().iter().map(|byte| !byte).collect();
             (flipped.len(), Value::String(flipped))
@@ -152,18 +154,35 @@ fn combine(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
     Ok(out.count(len))
 }
 
+fn in_turn(strings: &[Str], combine: fn(&mut Bitmap, &Bitmap)) -> Bitmap {
+    let mut ones = strings[0].ones().into_owned();
+    strings[1..].iter().for_each(|string| combine(&mut ones, &string.ones()));
+    ones
+}
+
+fn unite(strings: &[Str]) -> Bitmap {
+    /// Bounds the list of chunks that is held, however many keys are named.
+    const AT_ONCE: usize = 32;
+    let mut unions = strings.chunks(AT_ONCE).map(|some| {
+        let all: Vec<_> = some.iter().map(Str::ones).collect();
+        Bitmap::union_of(all.iter().map(|ones| &**ones))
+    });
+    let mut ones = unions.next().unwrap_or_default();
+    unions.for_each(|other| ones.union_with(&other));
+    ones
+}
+
 /// Combines strings as bytes if they all are, and otherwise as sparse ones. Gives the length too.
 fn fold(
     strings: &[Str],
     on_bytes: impl Fn(u8, u8) -> u8,
-    on_ones: fn(&mut Bitmap, &Bitmap),
+    on_ones: fn(&[Str]) -> Bitmap,
 ) -> (usize, Value) {
     /// A block of the result stays in the cache while each string is folded into it.
     const BLOCK_BYTES: usize = 8 << 10;
     let len = strings.iter().map(Str::len).max().unwrap_or(0);
     if strings.iter().any(|string| matches!(string, Str::Bits(_))) {
-        let mut ones = strings[0].ones().into_owned();
-        strings[1..].iter().for_each(|string| on_ones(&mut ones, &string.ones()));
+        let ones = on_ones(strings);
         return (len, Value::BitString(Box::new(BitString { ones, len_bytes: len as u32 })));
     }
     let mut result = Vec::with_capacity(len);

@@ -23,6 +23,7 @@ pub const ROWS: &[Row] = &[
     session("CLIENT|LIST [TYPE type | ID id ...]", "Describes the connections.", list).access(Access::Admin),
     session("CLIENT|NO-EVICT <ON | OFF>", "Changes nothing, as no client is evicted.", switch),
     session("CLIENT|NO-TOUCH <ON | OFF>", "Changes nothing, as reads are not timed.", switch),
+    session("CLIENT|REPLY <ON | OFF | SKIP>", "Drops all replies, or that of the next command, or none.", reply).lone(),
     session("CLIENT|SETINFO <LIB-NAME | LIB-VER> value", "Names the client library.", set_info),
     session("CLIENT|SETNAME name", "Names this connection.", set_name),
 ];
@@ -64,8 +65,18 @@ fn switch(context: &mut Context, args: Args) -> Result<Written> {
     (is(args[0], "ON") || is(args[0], "OFF")).then(|| context.out.ok()).ok_or(Error::SYNTAX)
 }
 
+fn reply(context: &mut Context, args: Args) -> Result<Written> {
+    context.session.muted = match &*keyword(args[0]) {
+        b"ON" => 0,
+        b"OFF" => u64::MAX,
+        b"SKIP" => context.session.muted.max(2),
+        _ => return Err(Error::SYNTAX),
+    };
+    Ok(context.out.ok())
+}
+
 fn describe(context: &mut Context, clients: &[Arc<Client>]) -> Written {
-    drop(context.session.publish(context.out));
+    context.session.publish(context.out).query_bytes = context.input_bytes;
     context.out.verbatim(&clients.iter().map(|client| client.describe()).collect::<String>())
 }
 

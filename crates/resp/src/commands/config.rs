@@ -7,7 +7,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::{Access, Args, Row, args::is, session};
+use super::{Access, Args, Row, args::is, info::reset_stats, session};
 use crate::{
     error::{Error, Result, quoted},
     run::Context,
@@ -18,7 +18,7 @@ use crate::{
 #[rustfmt::skip]
 pub const ROWS: &[Row] = &[
     session("CONFIG|GET pattern [pattern ...]", "Gives the settings that match.", get),
-    session("CONFIG|RESETSTAT", "Changes nothing, as `/metrics` needs counters that only rise.", |context, _| Ok(context.out.ok())).access(Access::Admin),
+    session("CONFIG|RESETSTAT", "Starts the counts of `INFO stats` again. Those of `/metrics` go on.", reset_stats).access(Access::Admin),
     session("CONFIG|SET name value [name value ...]", "Changes settings until the server restarts.", set).access(Access::Admin),
 ];
 

@@ -105,6 +105,7 @@ fn quit(context: &mut Context, _: Args) -> Result<Written> {
 fn reset(context: &mut Context, _: Args) -> Result<Written> {
     context.unwatch();
     context.session.sign_out(context.shared);
+    context.session.muted = 0;
     context.session.client.activity.lock().name.clear();
     (context.session.transaction, context.session.database, context.out.resp3) = (None, 0, false);
     Ok(context.out.status("RESET"))

@@ -27,7 +27,7 @@ pub const ROWS: &[Row] = &[
     session("LASTSAVE", "Gives the present time, as all that has been answered is in the log.", |context, _| Ok(context.out.integer(context.shared.config.db.now().seconds()))),
     read("MEMORY|USAGE key [SAMPLES count]", "Estimates the bytes that a key takes.", memory_usage),
     session("ROLE", "Says that this is a master without replicas.", role),
-    session("SAVE", "Syncs the log, whatever the durability.", save).access(Access::Admin),
+    session("SAVE", "Syncs the log, whatever the durability.", save).access(Access::Admin).lone(),
     session("TIME", "Gives the time, in Unix seconds and microseconds.", time),
 ];
 
@@ -51,9 +51,6 @@ fn logged_engine(context: &Context) -> Result<kvengine::Engine> {
 }
 
 fn save(context: &mut Context, _: Args) -> Result<Written> {
-    if context.session.is_executing {
-        return Err(Error::IN_TRANSACTION);
-    }
     let engine = logged_engine(context)?;
     Ok(context.answer_from_worker(move || Ok(engine.sync()?), |out, ()| out.ok()))
 }
@@ -173,13 +170,28 @@ fn persistence<'a>(context: &mut Context, lines: &'a mut Lines) -> &'a mut Lines
         .add("aof_rewrite_scheduled", 0)
 }
 
-fn stats<'a>(context: &mut Context, lines: &'a mut Lines) -> &'a mut Lines {
+/// The counts that `CONFIG RESETSTAT` starts again. `/metrics` needs them only ever to rise.
+fn totals(context: &Context) -> [u64; 3] {
     let stats = &context.shared.stats;
-    lines
-        .add("total_connections_received", stats.accepted.load(Relaxed))
-        .add("total_commands_processed", stats.commands() + context.turn.commands)
-        .add("rejected_connections", stats.refused.load(Relaxed))
-        .add("evicted_keys", 0)
+    [
+        stats.accepted.load(Relaxed),
+        stats.commands() + context.turn.commands,
+        stats.refused.load(Relaxed),
+    ]
+}
+
+pub fn reset_stats(context: &mut Context, _: Args) -> Result<Written> {
+    *context.shared.totals_at_reset.lock() = totals(context);
+    Ok(context.out.ok())
+}
+
+fn stats<'a>(context: &mut Context, lines: &'a mut Lines) -> &'a mut Lines {
+    let (now, then) = (totals(context), *context.shared.totals_at_reset.lock());
+    let names = ["total_connections_received", "total_commands_processed", "rejected_connections"];
+    for (index, name) in names.into_iter().enumerate() {
+        lines.add(name, now[index].saturating_sub(then[index]));
+    }
+    lines.add("evicted_keys", 0)
 }
 
 fn keyspace<'a>(context: &mut Context, lines: &'a mut Lines) -> &'a mut Lines {

@@ -72,7 +72,7 @@ fn traits(command: &Command) -> (Vec<&str>, Vec<String>) {
         Access::Free => (vec!["write"], Some("write")),
         Access::Admin => (vec!["admin"], Some("admin")),
     };
-    flags.extend(matches!(command.handler, Handler::Job(_)).then_some("no_multi"));
+    flags.extend(command.is_lone.then_some("no_multi"));
     flags.extend(command.shape.key_count_at.map(|_| "movablekeys"));
     let group = match command.group {
         "generic" => Some("keyspace"),

@@ -24,7 +24,7 @@ const fn job(
     access: Access,
     handler: ContextHandler,
 ) -> Row {
-    Row::new(usage, summary, access, Handler::Job(handler))
+    Row::new(usage, summary, access, Handler::Job(handler)).lone()
 }
 
 #[rustfmt::skip]

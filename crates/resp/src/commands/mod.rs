@@ -88,6 +88,8 @@ struct Row {
     handler: Handler,
     /// It runs at once, even after `MULTI`.
     is_immediate: bool,
+    /// It is refused after `MULTI`.
+    is_lone: bool,
 }
 
 impl Row {
@@ -97,11 +99,15 @@ impl Row {
         access: Access,
         handler: Handler,
     ) -> Self {
-        Self { usage, summary, access, handler, is_immediate: false }
+        Self { usage, summary, access, handler, is_immediate: false, is_lone: false }
     }
 
     const fn access(self, access: Access) -> Self {
         Self { access, ..self }
+    }
+
+    const fn lone(self) -> Self {
+        Self { is_lone: true, ..self }
     }
 
     const fn immediate(self) -> Self {

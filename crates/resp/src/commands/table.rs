@@ -21,6 +21,7 @@ pub struct Command {
     pub access: Access,
     pub handler: Handler,
     pub is_immediate: bool,
+    pub is_lone: bool,
     pub shape: Shape,
     pub(super) subcommands: Vec<Command>,
 }
@@ -36,6 +37,7 @@ impl Command {
             access: row.access,
             handler: row.handler,
             is_immediate: row.is_immediate,
+            is_lone: row.is_lone,
             shape: Shape::of(arguments, name.split('|').count()),
             subcommands: Vec::new(),
         }

@@ -61,9 +61,7 @@ fn exec(context: &mut Context, _: Args) -> Result<Written> {
         return Ok(context.out.null_array());
     }
     let written = context.out.array(transaction.commands().len());
-    context.session.is_executing = true;
     transaction.for_each(|command, args| context.call(command, args));
-    context.session.is_executing = false;
     Ok(written)
 }
 

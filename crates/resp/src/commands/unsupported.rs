@@ -7,7 +7,10 @@ pub const PARTS: &[(&str, &str)] = &[
         "LINDEX LINSERT LLEN LMOVE LMPOP LPOP LPOS LPUSH LPUSHX LRANGE LREM LSET LTRIM RPOP \
          RPOPLPUSH RPUSH RPUSHX",
     ),
-    ("blocking pops", "BLMOVE BLMPOP BLPOP BRPOP BRPOPLPUSH BZMPOP BZPOPMAX BZPOPMIN"),
+    (
+        "blocking pops",
+        "BLMOVE BLMPOP BLPOP BRPOP BRPOPLPUSH BZMPOP BZPOPMAX BZPOPMIN CLIENT|UNBLOCK",
+    ),
     (
         "streams",
         "XACK XADD XAUTOCLAIM XCLAIM XDEL XGROUP XINFO XLEN XPENDING XRANGE XREAD XREADGROUP \
@@ -29,11 +32,19 @@ pub const PARTS: &[(&str, &str)] = &[
     ),
     ("SORT", "SORT SORT_RO"),
     ("DUMP format", "DUMP MIGRATE RESTORE RESTORE-ASKING"),
-    ("replication", "FAILOVER PSYNC REPLCONF REPLICAOF SLAVEOF SYNC WAIT WAITAOF"),
+    (
+        "replication",
+        "CLIENT|PAUSE CLIENT|UNPAUSE FAILOVER PSYNC REPLCONF REPLICAOF SLAVEOF SYNC WAIT WAITAOF",
+    ),
     ("cluster mode", "ASKING CLUSTER READONLY READWRITE"),
     ("client-side caching", "CLIENT|CACHING CLIENT|GETREDIR CLIENT|TRACKING CLIENT|TRACKINGINFO"),
-    ("access control lists", "ACL"),
+    ("access control lists", "ACL COMMAND|GETKEYSANDFLAGS"),
     ("modules", "MODULE"),
-    ("debugging commands", "DEBUG LATENCY MONITOR PFDEBUG PFSELFTEST SLOWLOG"),
+    (
+        "debugging commands",
+        "DEBUG LATENCY LOLWUT MEMORY|DOCTOR MEMORY|MALLOC-STATS MEMORY|PURGE MEMORY|STATS MONITOR \
+         PFDEBUG PFSELFTEST SLOWLOG",
+    ),
+    ("configuration file", "CONFIG|REWRITE"),
     ("remote shutdown", "SHUTDOWN"),
 ];

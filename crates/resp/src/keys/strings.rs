@@ -13,7 +13,8 @@ use kvengine::{
 use super::{Editor, Keys};
 use crate::error::{Error, Result};
 
-/// A bit set further than this past the end of some bytes turns them into a sparse string.
+/// A bit set past twice the length of some bytes, and this much more, turns them into a sparse
+/// string. The doubling pays for the conversion, however commands alternate.
 const PADDING_BYTES_MAX: usize = 64;
 
 /// A string to read.
@@ -154,7 +155,7 @@ impl Keys<'_> {
                 Some(Value::String(value)) if value.len() >= len => {
                     return Ok(change(&mut BitEditor::Bytes(Editor { key, value, writes })));
                 }
-                Some(Value::String(bytes)) if bytes.len() + PADDING_BYTES_MAX >= len => {
+                Some(Value::String(bytes)) if bytes.len() * 2 + PADDING_BYTES_MAX >= len => {
                     self.write_range(key, len - 1, &[0])?;
                 }
                 _ => {

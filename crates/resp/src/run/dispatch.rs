@@ -9,7 +9,7 @@ use crate::{
     commands::{Access, Args, Command, Handler},
     error::{Error, Result, quoted},
     keys::Keys,
-    wire::Written,
+    wire::{Reply, Written},
 };
 
 impl Context<'_> {
@@ -31,21 +31,36 @@ impl Context<'_> {
             return None;
         }
         self.turn.commands += 1;
+        let before = (self.out.bytes.len(), self.session.replies, self.session.awaited.len());
         match self.admit(command, words) {
-            Ok((command, args)) => match &mut self.session.transaction {
-                Some(transaction) if !command.is_immediate => {
-                    transaction.push(command, args);
-                    self.out.status("QUEUED");
+            Ok((command, args)) => {
+                match &mut self.session.transaction {
+                    Some(transaction) if !command.is_immediate => {
+                        transaction.push(command, args);
+                        self.out.status("QUEUED");
+                    }
+                    _ => self.call(command, args),
                 }
-                _ => self.call(command, args),
-            },
-            Err(error) => {
-                self.refuse(command, error);
-                return None;
+                self.session.replies += usize::from(self.session.awaited.is_empty());
             }
+            Err(error) => self.refuse(command, error),
         }
-        self.session.replies += usize::from(self.session.awaited.is_empty());
+        if self.session.muted > 0 {
+            self.mute(before);
+        }
         None
+    }
+
+    /// Drops the reply that was written or promised since these were counted.
+    #[cold]
+    fn mute(&mut self, (bytes, replies, awaited): (usize, usize, usize)) {
+        self.out.bytes.truncate(bytes);
+        (self.session.replies, self.session.muted) = (replies, self.session.muted - 1);
+        for mut promised in self.session.awaited.split_off(awaited) {
+            self.session
+                .awaited
+                .push_back(Box::new(move |context, _| promised(context, &mut Reply::default())));
+        }
     }
 
     /// The command or subcommand to run, and its arguments.
@@ -69,7 +84,7 @@ impl Context<'_> {
             Handler::Keys(_) if command.access.writes() => {
                 self.keys()?.0.writable(command.access == Access::Free)?;
             }
-            Handler::Job(_) if self.session.transaction.is_some() => {
+            _ if command.is_lone && self.session.transaction.is_some() => {
                 return Err(Error::IN_TRANSACTION);
             }
             Handler::Unsupported(what) => return Err(unsupported(command, what)),

@@ -84,6 +84,8 @@ pub struct Context<'a> {
     pub turn: &'a mut Turn,
     pub session: &'a mut Session,
     pub out: &'a mut Reply,
+    /// How much the connection had sent and not yet run, at the start of its turn.
+    pub input_bytes: usize,
     /// How much of `out` has been sent.
     sent: usize,
     locked: Option<Keys<'a>>,
@@ -97,11 +99,12 @@ impl<'a> Context<'a> {
         out: &'a mut Reply,
         sent: usize,
     ) -> Self {
-        Self { shared, turn, session, out, sent, locked: None }
+        Self { shared, turn, session, out, input_bytes: 0, sent, locked: None }
     }
 
     /// Runs requests from the front of `stream`, and says how many bytes they took.
     pub fn serve(mut self, stream: &[u8]) -> (usize, Stop) {
+        self.input_bytes = stream.len();
         self.collect_results();
         let mut words: Vec<&[u8]> = std::mem::take(&mut self.turn.words);
         let mut requests = std::mem::take(&mut self.turn.requests);

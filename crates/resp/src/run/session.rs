@@ -32,8 +32,8 @@ pub struct Session {
     role_since: Instant,
     pub database: u8,
     pub transaction: Option<Transaction>,
-    /// `EXEC` is running its commands, each of which must answer at once.
-    pub is_executing: bool,
+    /// How many commands' replies `CLIENT REPLY` drops, from the present one on.
+    pub muted: u64,
     /// By database and key.
     pub watched: HashMap<(u8, Box<[u8]>), Watch, ahash::RandomState>,
     /// Nothing more is run, and the connection ends once its replies are sent.
@@ -94,7 +94,7 @@ impl Session {
             client,
             database: 0,
             transaction: None,
-            is_executing: false,
+            muted: 0,
             watched: HashMap::default(),
             is_closing: false,
             awaited: VecDeque::new(),

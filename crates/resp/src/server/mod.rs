@@ -104,6 +104,8 @@ pub struct Shared {
     pub limits: Limits,
     pub settings: Settings,
     pub stats: Arc<Stats>,
+    /// What `INFO` takes off its counts.
+    pub totals_at_reset: Mutex<[u64; 3]>,
     pub clients: Clients,
     /// Locked after the plain keyspace.
     pub watches: Mutex<Watches>,
@@ -134,6 +136,7 @@ impl Shared {
             settings: Settings::new(&limits),
             limits,
             stats: Arc::new(Stats { port, ..Stats::default() }),
+            totals_at_reset: Mutex::default(),
             clients: Clients::default(),
             watches: Mutex::default(),
             workers,

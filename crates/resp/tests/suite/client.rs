@@ -114,6 +114,17 @@ impl Client {
         lines
     }
 
+    /// Sends `bytes`, and gives all that the server says before it hangs up.
+    pub fn last_words(mut self, bytes: impl AsRef<[u8]>) -> String {
+        let mut words = Vec::new();
+        // Either may meet a reset, if the server hangs up on unread input.
+        let _ = self.0.get_mut().write_all(bytes.as_ref());
+        if let Err(error) = self.0.read_to_end(&mut words) {
+            assert_eq!(error.kind(), std::io::ErrorKind::ConnectionReset);
+        }
+        String::from_utf8_lossy(&words).trim_end().into()
+    }
+
     /// Sends an inline command.
     pub fn ask(&mut self, command: &str) -> String {
         self.send(format!("{command}\r\n"));

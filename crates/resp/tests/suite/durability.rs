@@ -1,9 +1,9 @@
 //! What the log and snapshots hold must be what was in memory.
 
-use std::{path::Path, sync::Arc, time::Duration};
+use std::{collections::BTreeMap, ffi::OsString, fs, path::Path, sync::Arc, time::Duration};
 
 use kvengine::{Clock, Durability, Engine, Time, disk::OsFolder, engine::Options};
-use resp::Config;
+use resp::{Config, Direct};
 
 use crate::{Running, generate::Generator};
 
@@ -19,6 +19,40 @@ fn open(dir: &Path, clock: &Clock) -> Engine {
 
 fn contents(engine: &Engine) -> Vec<String> {
     Running::with(Config::new(engine.clone())).client().dump(|_| "GET")
+}
+
+/// The files as a crash would leave them now.
+fn files(dir: &Path) -> BTreeMap<OsString, Vec<u8>> {
+    let entries = fs::read_dir(dir).unwrap().map(Result::unwrap);
+    entries.map(|entry| (entry.file_name(), fs::read(entry.path()).unwrap())).collect()
+}
+
+#[test]
+fn a_crash_while_the_log_is_written_leaves_all_of_an_exec_or_none() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut client = Direct::new(Config::new(Engine::open(&dir).unwrap()));
+    client.send(b"MSET from 100 old v\n");
+    let before = files(dir.path());
+    // More commands than run in one batch.
+    let moves = "DECR from\nINCR to\n".repeat(100);
+    client
+        .send(format!("MULTI\n{moves}RENAME old new\nSELECT 1\nSADD done yes\nEXEC\n").as_bytes());
+    let after = files(dir.path());
+    let (name, log) = after.iter().find(|(name, bytes)| before[*name] != **bytes).unwrap();
+    let is_new = |at: &usize| before[name].get(*at) != Some(&log[*at]);
+    let (start, end) =
+        ((0..log.len()).find(is_new).unwrap(), (0..log.len()).rfind(is_new).unwrap() + 1);
+    let outcome = |cut: usize| {
+        let crashed = tempfile::tempdir().unwrap();
+        after.iter().for_each(|(name, bytes)| fs::write(crashed.path().join(name), bytes).unwrap());
+        let torn = [&log[..cut], before[name].get(cut..).unwrap_or_default()].concat();
+        fs::write(crashed.path().join(name), torn).unwrap();
+        contents(&Engine::open(&crashed).unwrap()).join(", ").replace(" until :-1", "")
+    };
+    for cut in (start..end).step_by((end - start) / 12).chain([end - 1]) {
+        assert_eq!(outcome(cut), "0 from 100, 0 old v", "cut at {cut} of {start}..{end}");
+    }
+    assert_eq!(outcome(end), "0 from 0, 0 new v, 0 to 100, 1 done [yes]");
 }
 
 #[test]

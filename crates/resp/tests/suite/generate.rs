@@ -12,8 +12,8 @@ const COMMANDS: &str = "\
     HDEL $k $m+; HEXISTS $k $m; HGET $k $m; HGETALL $k; HINCRBY $k $m $i; HINCRBYFLOAT $k $m $long; \
     HKEYS $k; HLEN $k; HMGET $k $m+; HMSET $k $field+; HRANDFIELD $k $picks? WITHVALUES?; \
     HSCAN $k 0 COUNT 100000 $match?; HSET $k $field+; HSETNX $k $m $v; HSTRLEN $k $m; HVALS $k; \
-    SADD $k $m+; SADD $k $m+; SCARD $k; SDIFF $k+; SDIFFSTORE $k $k+; SINTER $k $k; \
-    SINTERCARD $some $limit?; SINTERSTORE $k $k $k; SISMEMBER $k $m; SMEMBERS $k; SMISMEMBER $k $m+; \
+    SADD $k $m+; SADD $k $m+; SCARD $k; SDIFF $k+; SDIFFSTORE $k $k+; SINTER $k+; \
+    SINTERCARD $some $limit?; SINTERSTORE $k $k+; SISMEMBER $k $m; SMEMBERS $k; SMISMEMBER $k $m+; \
     SMOVE $k $k $m; SPOP $k $all; SRANDMEMBER $k $picks?; SREM $k $m+; SSCAN $k 0 COUNT 100000 $match?; \
     SUNION $k+; SUNIONSTORE $k $k+; \
     ZADD $k $scored+; ZADD $k $scored+; ZADD $k $zadd $zadd? $scored; ZCARD $k; ZCOUNT $k $s $s; \
@@ -29,26 +29,31 @@ const COMMANDS: &str = "\
     ZUNIONSTORE $k $weighted $agg?; \
     ZADD names $named+; ZLEXCOUNT names $l $l; ZRANGE names $l $l BYLEX REV? $page? WITHSCORES?; \
     ZRANGEBYLEX names $l $l $page?; ZREVRANGEBYLEX names $l $l $page?; ZREMRANGEBYLEX names $l $l; \
+    ZRANGESTORE $k names $l $l BYLEX REV? $page?; SADD one a; SPOP one $r?; $fleeting; \
     BITCOUNT $k $span?; BITFIELD $k $bitfield+; BITFIELD_RO $k $bitfield; BITOP $op $k $k+; \
     BITPOS $k $bit $from?; GETBIT $k $offset; SETBIT $k $offset $bit; SETBIT $k $offset $bit; \
     PFADD $h $m+; PFADD $h; PFCOUNT $h+; PFCOUNT $h $k; PFMERGE $h $h+; PFMERGE $h $k?; TYPE $h; DEL $h; \
     SADD $h $m; \
-    COPY $k $k $db? REPLACE?; DEL $k $k?; EXISTS $k+; EXPIRE $k $ttl $has?; EXPIREAT $k $at $if? $if?; \
-    EXPIRETIME $k; KEYS $pattern; MOVE $k $index; PERSIST $k; PEXPIRE $k $ttl $has?; \
+    COPY $k $k $db? REPLACE?; DEL $k $k?; EXISTS $k+; EXPIRE $k $ttl $has?; EXPIRE $k @ $if; EXPIREAT $k $at $if? $if?; \
+    EXPIRETIME $k; KEYS $pattern; MOVE $k $index; PERSIST $k; PEXPIRE $k $ttl $has?; PEXPIRE $k @ $if; \
     PEXPIREAT $k $at $if?; PEXPIRETIME $k; PTTL $k; RENAME $k $k; RENAMENX $k $k; \
     SCAN 0 COUNT 100000 $match? $type?; TOUCH $k+; TTL $k; TYPE $k; UNLINK $k; \
     MULTI; EXEC; EXEC; EXEC; DISCARD; WATCH $k+; UNWATCH; PING $v?; ECHO $v; $rare";
 
-/// Choices are split at `|`. `#` is a number below 1,000, and `_` is the empty word.
+/// Choices are split at `|`. `#` is a number below 1,000, `%` is `#` itself, `@` is a
+/// lifetime far from any other, and `_` is the empty word.
 const CHOICES: &[(&str, &str)] = &[
     ("k", "k0|k1|k2|k3|k4|k5|k6|k7"),
     ("h", "h0|h1|h2"),
     ("m", "a|b|c|ab|_|0|1|2|007|-1|#|#|m#|4294967296|9223372036854775807|é\r\n"),
     ("v", "x|hello|_|0|1|-5|10|1.5|#|007|+1|9223372036854775807|-9223372036854775808|\0\u{7f}ÿ"),
     ("i", "1|-1|0|#|-#|9223372036854775807|-9223372036854775808|9223372036854775808|1.5"),
-    ("f", "0|1|2|3|-1|1.5|-2.25|#|#.5|inf|-inf|+inf|1e3|.5|0x10|nan|1e999|_"),
+    (
+        "f",
+        "0|1|2|3|-1|1.5|-2.25|#|#.5|inf|-inf|+inf|1e3|.5|0.1|1e-7|1.5e300|12345678901234567890|0x10|nan|1e999|_",
+    ),
     ("long", "0.1|0.2|-0.3|1|#.#|-#.#|1e3|1e25|1e-20|5.0e-3|0x1p4|inf|nan|1e9999|_"),
-    ("r", "0|0|1|2|5|-1|-1|-2|-5|100|-100"),
+    ("r", "0|0|1|2|5|-1|-1|-2|-5|100|-100|#|-#"),
     ("s", "-inf|+inf|$f|$f|(0|(1|(3|(inf|(|#"),
     ("l", "-|+|[a|(a|[b|(c|[1|(m5|[|(|a"),
     ("field", "$m $v"),
@@ -59,13 +64,17 @@ const CHOICES: &[(&str, &str)] = &[
     ("life", "EX $ttl|PX $ttl|EXAT $at|PXAT $at|PERSIST"),
     ("ttl", "100000000|200000000|0|-1|9223372036854775807|-9223372036854775808"),
     ("at", "5000000000000|6000000000000|7000000000500|1|0|-1|9223372036854775807"),
+    ("fleeting", "PEXPIRE $k 1|PSETEX $k 1 $v|PEXPIRE $h 1"),
     ("has", "NX|XX"),
     ("if", "NX|XX|GT|LT"),
     ("lcs", "LEN|IDX|IDX|WITHMATCHLEN|MINMATCHLEN $r"),
     ("picks", "0|1|3|-3|1000|-9223372036854775808"),
     ("all", "0|100000|-1"),
     ("some", "1 $k|2 $k $k|2 $k $k|3 $k $k $k|0 $k|3 $k"),
-    ("weighted", "$some|1 $k WEIGHTS $f|2 $k $k WEIGHTS $f $f|2 $k $k WEIGHTS 0 $f"),
+    (
+        "weighted",
+        "$some|1 $k WEIGHTS $f|2 $k $k WEIGHTS $f $f|2 $k $k WEIGHTS 0 $f|3 $k $k $k WEIGHTS $f 0 $f",
+    ),
     ("agg", "AGGREGATE SUM|AGGREGATE MIN|aggregate max"),
     ("end", "MIN|MAX"),
     ("count", "COUNT $r"),
@@ -79,8 +88,8 @@ const CHOICES: &[(&str, &str)] = &[
     ("span", "$r $r|$r $r BIT|# -# BIT|$r $r BYTE"),
     ("from", "$r|$span"),
     ("op", "AND|OR|XOR|NOT"),
-    ("width", "u1|u4|u8|i5|i8|i16|u63|i64"),
-    ("place", "0|3|#|#"),
+    ("width", "u1|u4|u8|i1|i5|i8|i16|u32|u63|i64|i64|u64|i0"),
+    ("place", "0|3|#|#|%0|%2|%#|-1"),
     (
         "bitfield",
         "GET $width $place|SET $width $place $i|INCRBY $width $place $i|OVERFLOW $overflow",
@@ -90,14 +99,48 @@ const CHOICES: &[(&str, &str)] = &[
     ("db", "DB $index"),
     (
         "rare",
-        "SELECT $index|SELECT 0|SWAPDB $index $index|FLUSHDB|RANDOMKEY|NOSUCH $v|GET|OBJECT REFCOUNT none",
+        "SELECT $index|SELECT 0|SWAPDB $index $index|FLUSHDB $mode?|FLUSHALL $mode?|DBSIZE|RANDOMKEY|NOSUCH $v|GET|OBJECT $object none|OBJECT NOSUCH|RESET $junk|MEMORY USAGE none SAMPLES $r",
     ),
+    ("object", "ENCODING|FREQ|IDLETIME|REFCOUNT"),
+    ("mode", "SYNC|ASYNC"),
     ("junk", "junk|-7|_|1.5"),
 ];
+
+#[test]
+fn every_data_command_and_option_is_generated() {
+    let mut generator = Generator::new(0);
+    generator.commands = COMMANDS.split("; ").chain(["$rare"; 20]).collect();
+    let mut seen = std::collections::HashMap::<_, std::collections::HashSet<_>>::new();
+    for command in std::iter::repeat_with(|| generator.command()).take(30_000) {
+        let words = command.iter().take(12).map(|word| word.to_ascii_uppercase());
+        seen.entry(command[0].clone()).or_default().extend(words);
+    }
+    let reference = resp::reference();
+    let data =
+        reference.split("## Strings").nth(1).unwrap().split("## Connections").next().unwrap();
+    let usages = data.lines().filter_map(|line| line.split('`').nth(1));
+    let mut missing = Vec::new();
+    for usage in usages.filter(|usage| !usage.ends_with("HELP")) {
+        let keywords: Vec<_> = usage
+            .split([' ', '[', ']', '<', '>'])
+            .filter(|word| word.starts_with(char::is_uppercase))
+            .collect();
+        let is_generated =
+            |word: &&str| seen.get(keywords[0]).is_some_and(|seen| seen.contains(*word));
+        missing.extend(
+            keywords
+                .iter()
+                .filter(|word| !is_generated(word))
+                .map(|word| format!("{} {word}", keywords[0])),
+        );
+    }
+    assert!(data.lines().count() > 120 && missing.is_empty(), "{missing:?}");
+}
 
 pub struct Generator {
     pub rng: Rng,
     commands: Vec<&'static str>,
+    count: u64,
 }
 
 impl Generator {
@@ -109,12 +152,17 @@ impl Generator {
         let favoured: Vec<_> =
             commands.iter().copied().filter(|command| command.starts_with(favourite)).collect();
         commands.extend(favoured.iter().cycle().take(600));
-        Self { rng, commands }
+        Self { rng, commands, count: 0 }
     }
 
     pub fn command(&mut self) -> Vec<String> {
         let (mut words, template) = (Vec::new(), *self.rng.choice(&self.commands).unwrap());
         self.expand(template, &mut words);
+        self.count += 1;
+        // Ranges by name are defined only over equal scores, and a pop only of the one member.
+        if template.starts_with("ZADD names") || template.starts_with("SADD one") {
+            return words;
+        }
         let place = self.rng.usize(..words.len());
         match self.rng.u8(..40) {
             0 => self.expand("$junk", &mut words),
@@ -149,8 +197,13 @@ impl Generator {
                             self.rng.choice(choices.split('|').collect::<Vec<_>>()).unwrap();
                         self.expand(choice, words);
                     }
+                    None if word == "@" => {
+                        words.push(format!("{}500000", 100 + self.count * 7919 % 10_007))
+                    }
                     None if word == "_" => words.push(String::new()),
-                    None => words.push(word.replace('#', &self.rng.u16(..1000).to_string())),
+                    None => words.push(
+                        word.replace('#', &self.rng.u16(..1000).to_string()).replace('%', "#"),
+                    ),
                 }
             }
         }

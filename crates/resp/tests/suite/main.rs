@@ -3,10 +3,12 @@
 mod client;
 mod commands;
 mod differential;
+mod direct;
 mod durability;
 mod generate;
 mod import;
 mod jobs;
+mod limits;
 
 use std::net::{SocketAddr, TcpListener};
 

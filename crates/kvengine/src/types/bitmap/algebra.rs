@@ -7,15 +7,31 @@ use super::view::View;
 use super::{Bitmap, Encoding, add_sorted};
 
 impl Bitmap {
-    /// Adds the ones of `other`.
-    ///
-    /// The work follows the size of `other`, so the way to unite many bitmaps
-    /// is to call this on one of them again and again.
+    /// Adds the ones of `other`. The work follows its size.
     pub fn union_with(&mut self, other: &Self) {
         match &other.0 {
             Encoding::Small(ints) => self.union_sorted(&ints.to_vec()),
             Encoding::Large(_) => self.combine(other, Chunk::union_with),
         }
+    }
+
+    /// The ones that any of `bitmaps` has. Each chunk of the result is made while it is in the cache.
+    pub fn union_of<'a>(bitmaps: impl IntoIterator<Item = &'a Self>) -> Self {
+        let (mut union, mut parts, mut small) = (Self::new(), Vec::new(), Vec::new());
+        for bitmap in bitmaps {
+            match &bitmap.0 {
+                Encoding::Small(_) => small.push(bitmap),
+                Encoding::Large(chunks) => parts.extend(chunks.iter_from(0)),
+            }
+        }
+        parts.sort_by_key(|(key, _)| *key);
+        for same in parts.chunk_by(|a, b| a.0 == b.0) {
+            let united = Chunk::union_of(same.iter().map(|(_, chunk)| *chunk));
+            union.chunks_mut().update(same[0].0, |chunk| *chunk = united);
+        }
+        union.settle();
+        small.into_iter().for_each(|bitmap| union.union_with(bitmap));
+        union
     }
 
     /// Adds distinct offsets in ascending order.

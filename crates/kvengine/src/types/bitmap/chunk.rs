@@ -145,11 +145,21 @@ impl Chunk {
     #[inline(always)]
     fn combine(&mut self, other: View, change: impl Fn(u64, u64) -> u64 + Copy) {
         let mut words = self.take_words();
-        match other {
-            View::Array(lows) => vectorized!(scatter(&mut words, lows, change)),
-            View::Bits(other) => vectorized!(zip_words(&mut words, other, change)),
-        }
+        change_words(&mut words, other, change);
         *self = Self::from_words(words);
+    }
+
+    /// Counts the ones once, at the end.
+    pub fn union_of<'a>(mut chunks: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let is_few = chunks.clone().map(Self::len).sum::<usize>() < BITS_LEN_MIN;
+        let mut union = chunks.next().cloned().unwrap_or_default();
+        if is_few {
+            chunks.for_each(|chunk| union.union_with(chunk.view()));
+            return union;
+        }
+        let mut words = union.take_words();
+        chunks.for_each(|chunk| change_words(&mut words, chunk.view(), |a, b| a | b));
+        Self::from_words(words)
     }
 
     pub fn union_with(&mut self, other: View) {
@@ -192,6 +202,14 @@ impl Chunk {
             }
             _ => self.combine(other, |a, b| a ^ b),
         }
+    }
+}
+
+#[inline(always)]
+fn change_words(words: &mut Words, other: View, change: impl Fn(u64, u64) -> u64 + Copy) {
+    match other {
+        View::Array(lows) => vectorized!(scatter(words, lows, change)),
+        View::Bits(other) => vectorized!(zip_words(words, other, change)),
     }
 }
 

@@ -59,11 +59,18 @@ impl ZSet {
         Self(Encoding::Small(Bucket::default()))
     }
 
-    /// Builds from members that are distinct and scores that are canonical.
-    fn from_distinct<M: AsRef<[u8]>>(mut elements: Vec<(M, f64)>) -> Self {
+    /// Puts elements in the order of a sorted set, and as in one, drops NaN and makes -0 into 0.
+    pub fn sort<M: AsRef<[u8]>>(elements: &mut Vec<(M, f64)>) {
+        elements.retain_mut(|(_, score)| canonical(*score).map(|it| *score = it).is_some());
         elements.sort_unstable_by(|a, b| {
             a.1.total_cmp(&b.1).then_with(|| a.0.as_ref().cmp(b.0.as_ref()))
         });
+    }
+
+    /// Builds faster than `collect`, from members that the caller knows to be distinct. If they are
+    /// not, the set's answers are unspecified.
+    pub fn from_distinct<M: AsRef<[u8]>>(mut elements: Vec<(M, f64)>) -> Self {
+        Self::sort(&mut elements);
         if elements.len() > SMALL_LEN_MAX {
             return Self(Encoding::Large(Box::new(Tree::from_sorted(&elements))));
         }
@@ -260,16 +267,16 @@ impl ZSet {
             far.next().inspect(|(member, _)| many.prefetch(member));
             near.next().inspect(|(member, _)| many.prefetch_score(member));
             let b = many.score(member)?;
-            Some((member, canonical(if is_smaller { combine(a, b) } else { combine(b, a) })?))
+            Some((member, if is_smaller { combine(a, b) } else { combine(b, a) }))
         });
         Self::from_distinct(common.collect())
     }
 
     /// The members in either set. Those in both are scored by `combine`.
     pub fn union(&self, other: &Self, combine: impl Fn(f64, f64) -> f64) -> Self {
-        let ours = self.iter().filter_map(|(member, a)| {
-            Some((member, canonical(other.score(member).map_or(a, |b| combine(a, b)))?))
-        });
+        let ours = self
+            .iter()
+            .map(|(member, a)| (member, other.score(member).map_or(a, |b| combine(a, b))));
         let theirs = other.iter().filter(|(member, _)| !self.contains(member));
         Self::from_distinct(ours.chain(theirs).collect())
     }

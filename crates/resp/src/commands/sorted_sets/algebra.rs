@@ -3,7 +3,6 @@
 use hashbrown::HashMap;
 use kvengine::{Set, ZSet, keyspace::Value};
 
-use super::write_members;
 use crate::{
     commands::{
         Args, Row,
@@ -199,7 +198,9 @@ fn show(
     out: &mut Reply,
 ) -> Result<Written> {
     let query = Query::parse(keys, args, operation, command)?;
-    Ok(write_members(ZSet::from_iter(query.run()).iter(), query.with_scores, out))
+    let mut members = query.run();
+    ZSet::sort(&mut members);
+    Ok(out.entries(members.len(), members, query.with_scores.then_some(Reply::double)))
 }
 
 fn store(
@@ -209,6 +210,6 @@ fn store(
     command: &str,
     out: &mut Reply,
 ) -> Result<Written> {
-    let result = ZSet::from_iter(Query::parse(keys, &args[1..], operation, command)?.run());
+    let result = ZSet::from_distinct(Query::parse(keys, &args[1..], operation, command)?.run());
     Ok(out.count(keys.store(args[0], result)))
 }

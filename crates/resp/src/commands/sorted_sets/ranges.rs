@@ -178,7 +178,8 @@ fn show(keys: &Keys, args: Args, fixed: Option<(By, bool)>, out: &mut Reply) -> 
 }
 
 fn store(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
-    let found: ZSet = Query::parse(&args[4..], None, true)?.run(keys, &args[1..])?.collect();
+    let found = Query::parse(&args[4..], None, true)?.run(keys, &args[1..])?;
+    let found = ZSet::from_distinct(found.collect());
     Ok(out.count(keys.store(args[0], found)))
 }
 
