@@ -9,10 +9,11 @@ mod place;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use commands::{files, import_log, import_redis, migrate, serve};
+use commands::{demo, files, import_log, import_redis, migrate, serve};
 
 const EXAMPLES: &str = "\
 Examples:
+  tally demo                                                Look around, with made-up data
   tally                                                     Serve from ./tally-data
   tally --http 0.0.0.0:8380 --token SECRET                  Serve to other machines
   tally import log --data tally-data --site blog access.log Count a log's visitors
@@ -35,6 +36,8 @@ struct Cli {
 enum Command {
     /// Serve HTTP and the Redis protocol (the default)
     Serve(serve::Options),
+    /// Try it out: a throwaway server with made-up data and traffic for all three jobs
+    Demo(demo::Options),
     /// Bring in data from elsewhere
     #[command(subcommand)]
     Import(Import),
@@ -61,7 +64,8 @@ enum Import {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let done = match cli.command.unwrap_or(Command::Serve(cli.serve)) {
-        Command::Serve(options) => serve::run(&options, |_| Ok(())),
+        Command::Serve(options) => serve::run(&options, |_, _| Ok(())),
+        Command::Demo(options) => demo::run(options),
         Command::Import(Import::Log(options)) => import_log::run(&options),
         Command::Import(Import::Redis(options)) => import_redis::run(&options),
         Command::Backup(options) => files::backup(&options),

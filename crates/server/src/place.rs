@@ -61,6 +61,10 @@ pub struct Store {
 }
 
 impl Store {
+    pub fn none() -> Self {
+        Self { store: None, store_prefix: Name::new("tally").expect("it is a name") }
+    }
+
     /// Connects, if a store was named.
     pub fn connect(&self, durable: bool) -> Result<Option<Remote>> {
         let prefix = self.store_prefix.clone();

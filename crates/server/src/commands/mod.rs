@@ -1,5 +1,6 @@
 //! One module for each command, or for a few that belong together.
 
+pub mod demo;
 pub mod files;
 pub mod import_log;
 pub mod import_redis;

@@ -92,6 +92,22 @@ fn address(text: &str) -> Result<SocketAddr> {
 }
 
 impl Options {
+    /// A server in memory, whatever folder or store the environment names.
+    pub fn throwaway(ports: Ports, token: Option<String>) -> Self {
+        Self {
+            data: PathBuf::new(),
+            store: Store::none(),
+            ports,
+            collect: None,
+            durability: Durability::None,
+            token,
+            read_token: None,
+            threads: None,
+            max_memory: None,
+            log_json: false,
+        }
+    }
+
     fn tokens(&self) -> Result<Tokens> {
         let Some(token) = self.token.clone() else {
             for (option, address) in [("--http", self.ports.http), ("--resp", self.ports.resp)] {
@@ -156,8 +172,12 @@ fn listen(address: SocketAddr, option: &str) -> Result<TcpListener> {
     })
 }
 
-/// Serves until SIGTERM or SIGINT. `prepare` gets the store before any client does.
-pub fn run(options: &Options, prepare: impl FnOnce(&Db) -> Result<()>) -> Result<()> {
+/// Serves until SIGTERM or SIGINT. `prepare` gets the engine before any client does, and the
+/// address of the HTTP port.
+pub fn run(
+    options: &Options,
+    prepare: impl FnOnce(Option<&Engine>, SocketAddr) -> Result<()>,
+) -> Result<()> {
     let tokens = options.tokens()?;
     let logs = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
     if options.log_json {
@@ -178,8 +198,8 @@ pub fn run(options: &Options, prepare: impl FnOnce(&Db) -> Result<()>) -> Result
     let runtime = builder.worker_threads(threads).thread_name("http").enable_all().build()?;
 
     let (db, engine, data) = options.open()?;
-    prepare(&db)?;
-    let served = runtime.block_on(serve(options, db, engine.clone(), tokens, threads, &data));
+    let served =
+        runtime.block_on(serve(options, db, engine.clone(), tokens, threads, &data, prepare));
     // What still runs has lost its client, and can be cut off like any work in a crash.
     runtime.shutdown_background();
     engine.iter().try_for_each(Engine::sync)?;
@@ -193,6 +213,7 @@ async fn serve(
     tokens: Tokens,
     threads: usize,
     data: &str,
+    prepare: impl FnOnce(Option<&Engine>, SocketAddr) -> Result<()>,
 ) -> Result<()> {
     let (mut terminate, mut interrupt) =
         (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
@@ -201,6 +222,7 @@ async fn serve(
     let (http, resp) =
         (listen(options.ports.http, "--http")?, listen(options.ports.resp, "--resp")?);
     let collect = options.collect.map(|address| listen(address, "--collect")).transpose()?;
+    prepare(engine.as_ref(), http.local_addr()?)?;
     let mut banner = format!(
         "Tally is ready.\n  HTTP  http://{}\n  RESP  redis://{}\n",
         http.local_addr()?,

@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod command_line;
+mod demo;
 mod exhaustion;
 mod races;
 mod stopping;
