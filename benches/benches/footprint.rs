@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use fastrand::{u32 as random, u64 as random_offset};
 use kvengine::types::{Bitmap, Hash, Hll, Set, Table, ZSet};
+use tally_benches::resident_bytes;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -58,22 +59,15 @@ fn of<T: Default>(table: &mut Table<(T, usize)>, key: u32) -> &mut T {
     &mut table.get_or_insert_with(format!("key:{key}").as_bytes(), Default::default).0
 }
 
-/// Summed from the page tables, since the kernel's running total is approximate.
-fn resident_bytes() -> Outcome<f64> {
-    let memory = std::fs::read_to_string("/proc/self/smaps_rollup")?;
-    let mut words = memory.split_whitespace().skip_while(|&word| word != "Anonymous:");
-    Ok(words.nth(1).ok_or("no anonymous memory is listed")?.parse::<f64>()? * 1024.0)
-}
-
 fn fill<T: Default>(inserts: u32, insert: impl Fn(&mut T, u32)) -> Outcome<String> {
-    let (mut collection, before) = (T::default(), resident_bytes()?);
+    let (mut collection, before) = (T::default(), resident_bytes(std::process::id())?);
     let (mut slowest, mut last) = (Duration::ZERO, Instant::now());
     for number in 0..inserts {
         insert(&mut collection, number);
         let now = Instant::now();
         (slowest, last) = (slowest.max(now - last), now);
     }
-    let bytes = resident_bytes()? - before;
+    let bytes = resident_bytes(std::process::id())? - before;
     let (megabytes, each) = (bytes / 1e6, bytes / f64::from(inserts));
     Ok(format!("{megabytes:6.1} MB {each:6.2} B an insert, the slowest {slowest:.1?}"))
 }

@@ -12,6 +12,7 @@
 //! ```
 
 mod cluster;
+mod commands;
 mod kills;
 mod server;
 mod setup;
@@ -19,6 +20,7 @@ mod tally;
 mod test_store;
 
 pub use cluster::Cluster;
+pub use commands::{cargo, run};
 pub use kills::kill_under_load;
 pub use server::{Launch, Program, Server, free_port, wait_until};
 pub use setup::{Running, Setup};

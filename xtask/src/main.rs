@@ -1,5 +1,7 @@
 //! `cargo xtask`: the project's chores, which run alike here and in CI. Each has a module.
 
+mod bench;
+mod soak;
 mod stores;
 
 use clap::Parser;
@@ -8,11 +10,16 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    Bench(bench::Bench),
     Stores(stores::Stores),
+    #[command(flatten)]
+    Soak(soak::Soak),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Bench(task) => task.run(),
+        Task::Soak(task) => task.run(),
         Task::Stores(task) => task.run(),
     }
 }

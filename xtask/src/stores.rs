@@ -2,8 +2,8 @@
 
 use std::{ffi::OsString, process::Command};
 
-use anyhow::{Context, Result, ensure};
-use xtask::{Program, Setup, TEST_STORE_VARIABLE, workspace};
+use anyhow::{Context, Result};
+use xtask::{Program, Setup, TEST_STORE_VARIABLE, cargo, run};
 
 /// The conformance suite and the domain tests, which get their store from [`xtask::test_db`].
 const ON_ANY_STORE: [&str; 5] = ["--test=*", "-pkvremote", "-pcoupon", "-pvoting", "-puvcount"];
@@ -34,10 +34,10 @@ impl Stores {
         if let Some((program, args)) = self.each.split_first() {
             return on_each(&setups, "TALLY_STORE", Command::new(program).args(args));
         }
-        on_each(&setups, TEST_STORE_VARIABLE, &mut cargo_test(&ON_ANY_STORE))?;
+        on_each(&setups, TEST_STORE_VARIABLE, cargo(&["test"]).args(ON_ANY_STORE))?;
         if self.only.is_none() {
             eprintln!("== Faults, on servers of their own");
-            ON_OWN_SERVERS.iter().try_for_each(|args| run(&mut cargo_test(args)))?;
+            ON_OWN_SERVERS.iter().try_for_each(|args| run(cargo(&["test"]).args(*args)))?;
         }
         Ok(())
     }
@@ -49,16 +49,4 @@ fn on_each(setups: &[Setup], variable: &str, command: &mut Command) -> Result<()
         eprintln!("== {setup:?} at {}", store.url());
         run(command.env(variable, store.url())).with_context(|| format!("on {setup:?}"))
     })
-}
-
-fn cargo_test(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO"));
-    command.arg("test").args(args).current_dir(workspace());
-    command
-}
-
-fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(status.success(), "{command:?} failed ({status})");
-    Ok(())
 }

@@ -12,14 +12,9 @@ use serde_json::{Value, json};
 
 /// Builds the release binary, and gives its path.
 pub fn build_tally() -> Result<PathBuf> {
-    let cargo = std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into());
     let arguments =
         ["build", "--release", "--bin", "tally", "--message-format=json-render-diagnostics"];
-    let built = Command::new(cargo)
-        .args(arguments)
-        .current_dir(workspace())
-        .stderr(Stdio::inherit())
-        .output()?;
+    let built = crate::cargo(&arguments).stderr(Stdio::inherit()).output()?;
     ensure!(built.status.success(), "tally does not build");
     let mut messages =
         serde_json::Deserializer::from_slice(&built.stdout).into_iter::<Value>().flatten();
