@@ -5,6 +5,7 @@ mod api;
 mod command_line;
 mod demo;
 mod exhaustion;
+mod manual;
 mod races;
 mod stopping;
 mod stores;
