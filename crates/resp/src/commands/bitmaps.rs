@@ -59,17 +59,28 @@ struct Span {
     unit_bits: usize,
 }
 
+/// Which error wins when a span's end and unit are both wrong. Redis's commands differ.
+#[derive(PartialEq)]
+enum BlameFirst {
+    End,
+    Unit,
+}
+
 impl Span {
-    fn parse(args: Args) -> Result<Self> {
+    fn parse(args: Args, first: BlameFirst) -> Result<Self> {
         if args.len() > 3 {
             return Err(Error::SYNTAX);
         }
         let bound = |index: usize, default| args.get(index).map_or(Ok(default), |arg| integer(arg));
-        let (start, end) = (bound(0, 0)?, bound(1, -1)?);
-        match args.get(2).map(|unit| keyword(unit)).as_deref() {
-            None | Some(b"BYTE") => Ok(Self { start, end, unit_bits: 8 }),
-            Some(b"BIT") => Ok(Self { start, end, unit_bits: 1 }),
+        let (start, end) = (bound(0, 0)?, bound(1, -1));
+        let unit_bits = match args.get(2).map(|unit| keyword(unit)).as_deref() {
+            None | Some(b"BYTE") => Ok(8),
+            Some(b"BIT") => Ok(1),
             _ => Err(Error::SYNTAX),
+        };
+        match (end, unit_bits) {
+            (Err(_), Err(error)) if first == BlameFirst::Unit => Err(error),
+            (end, unit_bits) => Ok(Self { start, end: end?, unit_bits: unit_bits? }),
         }
     }
 
@@ -90,7 +101,8 @@ fn count(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
     if args.len() == 2 {
         return Err(Error::SYNTAX);
     }
-    let (span, string) = (Span::parse(&args[1..])?, keys.string_or_empty(args[0])?);
+    let (span, string) =
+        (Span::parse(&args[1..], BlameFirst::End)?, keys.string_or_empty(args[0])?);
     let bits = if span.end < span.start && span.start < 0 { 0..0 } else { span.bits(&string) };
     Ok(out.count(match &string {
         Str::Bits(string) => string.ones.count_range(bits),
@@ -107,7 +119,7 @@ fn position(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
         bit @ (0 | 1) => bit == 1,
         _ => return Err(Error::new("ERR The bit argument must be 1 or 0.")),
     };
-    let span = Span::parse(&args[2..])?;
+    let span = Span::parse(&args[2..], BlameFirst::Unit)?;
     let Some(string) = keys.string(args[0])? else { return Ok(out.integer(-i64::from(wanted))) };
     let bits = span.bits(&string);
     let found = match &string {

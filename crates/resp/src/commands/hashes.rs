@@ -29,7 +29,7 @@ pub const ROWS: &[Row] = &[
     read("HMGET key field [field ...]", "Gives several fields' values.", get_many),
     write("HMSET key field value [field value ...]", "The old form of `HSET`.", |keys, args, out| set(keys, args, "hmset").map(|_| out.ok())),
     read("HRANDFIELD key [count [WITHVALUES]]", "Picks fields at random.", random),
-    read("HSCAN key cursor [MATCH pattern] [COUNT count]", "Walks the fields in steps.", scan),
+    read("HSCAN key cursor [MATCH pattern] [COUNT count] [NOVALUES]", "Walks the fields in steps.", scan),
     write("HSET key field value [field value ...]", "Sets fields, and counts the new ones.", |keys, args, out| Ok(out.count(set(keys, args, "hset")?))),
     write("HSETNX key field value", "Sets a field if it does not exist.", set_new),
     read("HSTRLEN key field", "Gives the length of a field's value.", |keys, args, out| Ok(out.count(hash(keys, args)?.get(args[1]).map_or(0, <[u8]>::len)))),
@@ -113,7 +113,7 @@ fn random(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
 }
 
 fn scan(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
-    scan::collection(keys, args, out, |hash: &Hash, scan| {
+    scan::collection(keys, args, &[b"NOVALUES"], out, |hash: &Hash, scan| {
         hash.scan(scan.cursor, scan.count, |field, value| scan.offer(field, Some(value)))
     })
 }

@@ -29,7 +29,16 @@ pub const ROWS: &[Row] = &[
     session("ROLE", "Says that this is a master without replicas.", role),
     session("SAVE", "Syncs the log, whatever the durability.", save).access(Access::Admin).lone(),
     session("TIME", "Gives the time, in Unix seconds and microseconds.", time),
+    session("ASKING", "Fails, as there is no cluster mode.", no_cluster),
+    session("CLUSTER [...]", "Fails, as there is no cluster mode.", no_cluster),
+    session("READONLY", "Fails, as there is no cluster mode.", no_cluster),
+    session("READWRITE", "Fails, as there is no cluster mode.", no_cluster),
 ];
+
+/// Clients probe for a cluster, and go on only if they get Redis's very words.
+fn no_cluster(_: &mut Context, _: Args) -> Result<Written> {
+    Err(Error::new("ERR This instance has cluster support disabled"))
+}
 
 fn time(context: &mut Context, _: Args) -> Result<Written> {
     let now = context.shared.config.db.now();

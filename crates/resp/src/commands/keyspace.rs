@@ -124,7 +124,7 @@ fn matching(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
 
 fn scan(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
     let mut scan = Scan::new(args[0], out)?;
-    scan.read_options(&args[1..], true)?;
+    scan.read_options(&args[1..], &[b"TYPE"])?;
     let next = keys.space().values.scan(scan.cursor, scan.count, |key, value| {
         if scan.kind.is_none_or(|kind| is(kind, type_name(value))) && !keys.has_expired(key) {
             scan.offer(key, None);

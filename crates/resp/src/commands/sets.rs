@@ -120,7 +120,7 @@ fn random(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
 }
 
 fn scan(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
-    scan::collection(keys, args, out, |set: &Set, scan| {
+    scan::collection(keys, args, &[], out, |set: &Set, scan| {
         set.scan(scan.cursor, scan.count, |member| scan.offer(member, None))
     })
 }

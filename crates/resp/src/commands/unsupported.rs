@@ -36,7 +36,6 @@ pub const PARTS: &[(&str, &str)] = &[
         "replication",
         "CLIENT|PAUSE CLIENT|UNPAUSE FAILOVER PSYNC REPLCONF REPLICAOF SLAVEOF SYNC WAIT WAITAOF",
     ),
-    ("cluster mode", "ASKING CLUSTER READONLY READWRITE"),
     ("client-side caching", "CLIENT|CACHING CLIENT|GETREDIR CLIENT|TRACKING CLIENT|TRACKINGINFO"),
     ("access control lists", "ACL COMMAND|GETKEYSANDFLAGS"),
     ("modules", "MODULE"),

@@ -144,7 +144,10 @@ impl Source {
         commands: impl Iterator<Item = Cmd>,
     ) -> RedisResult<std::vec::IntoIter<Value>> {
         let packed: Vec<_> = commands.map(|command| command.get_packed_command()).collect();
-        self.connection.send_packed_command(&packed.concat())?;
+        // A batch may hold only keys that are left out, and the client refuses to send nothing.
+        if !packed.is_empty() {
+            self.connection.send_packed_command(&packed.concat())?;
+        }
         let replies: RedisResult<Vec<_>> =
             packed.iter().map(|_| self.connection.recv_response()).collect();
         replies.map(Vec::into_iter)

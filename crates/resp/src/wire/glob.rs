@@ -2,12 +2,20 @@
 //!
 //! Only the last `*` is ever gone back to, so no pattern takes exponential time.
 
+/// As in Redis, a pattern with more runs of `*` before its end matches nothing.
+const STARS_MAX: usize = 1000;
+
 pub fn matches(mut pattern: &[u8], mut text: &[u8]) -> bool {
     let mut retry: Option<(&[u8], &[u8])> = None;
+    let mut stars = 0;
     loop {
         if let [b'*', rest @ ..] = pattern {
             if rest.is_empty() {
                 return true;
+            }
+            stars += usize::from(!rest.starts_with(b"*"));
+            if stars > STARS_MAX {
+                return false;
             }
             (pattern, retry) = (rest, Some((rest, text)));
             continue;

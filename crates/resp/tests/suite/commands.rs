@@ -186,3 +186,37 @@ fn resetting_the_stats_leaves_the_servers_own_counts() {
     assert!(client.ask("INFO stats").contains("total_commands_processed:1\\r"));
     assert_eq!(running.server.stats().commands(), 3);
 }
+
+#[test]
+fn of_a_bad_end_and_a_bad_unit_each_command_blames_the_one_that_redis_does() {
+    check(
+        "BITPOS bits 0 1 end unit => -ERR syntax error
+        BITCOUNT bits 1 end unit => -ERR value is not an integer or out of range",
+    );
+}
+
+#[test]
+fn a_scan_can_leave_out_values_and_scores() {
+    check(
+        "HSET hash field value => :1
+        HSCAN hash 0 NOVALUES COUNT 5 => [0 [field]]
+        HSCAN hash 0 NOSCORES => -ERR syntax error
+        ZADD zset 1 member => :1
+        ZSCAN zset 0 noscores => [0 [member]]
+        SCAN 0 NOVALUES => -ERR syntax error",
+    );
+}
+
+#[test]
+fn a_pattern_with_over_a_thousand_stars_matches_nothing() {
+    let (key, most) = ("a".repeat(1001), "*?".repeat(1000));
+    check(&format!("SET {key} v => +OK\nKEYS {most} => [{key}]\nKEYS {most}*? => []"));
+}
+
+#[test]
+fn a_probe_for_a_cluster_gets_the_words_that_clients_look_for() {
+    check(
+        "READONLY => -ERR This instance has cluster support disabled
+        CLUSTER SLOTS => -ERR This instance has cluster support disabled",
+    );
+}

@@ -124,6 +124,8 @@ fn every_data_command_and_option_is_generated() {
         let keywords: Vec<_> = usage
             .split([' ', '[', ']', '<', '>'])
             .filter(|word| word.starts_with(char::is_uppercase))
+            // Redis 7.2 has neither.
+            .filter(|word| !["NOVALUES", "NOSCORES"].contains(word))
             .collect();
         let is_generated =
             |word: &&str| seen.get(keywords[0]).is_some_and(|seen| seen.contains(*word));
@@ -159,8 +161,8 @@ impl Generator {
         let (mut words, template) = (Vec::new(), *self.rng.choice(&self.commands).unwrap());
         self.expand(template, &mut words);
         self.count += 1;
-        // Ranges by name are defined only over equal scores, and a pop only of the one member.
-        if template.starts_with("ZADD names") || template.starts_with("SADD one") {
+        // Ranges by name are defined only over equal scores, and a pop only of a whole set.
+        if ["ZADD names", "SADD one", "SPOP $k"].iter().any(|start| template.starts_with(start)) {
             return words;
         }
         let place = self.rng.usize(..words.len());

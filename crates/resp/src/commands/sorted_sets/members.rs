@@ -32,7 +32,7 @@ pub const ROWS: &[Row] = &[
     read("ZRANK key member [WITHSCORE]", "Gives a member's place from the lowest.", |keys, args, out| rank(keys, args, false, out)),
     free("ZREM key member [member ...]", "Removes members.", |keys, args, out| Ok(out.count(remove(keys, args[0], &args[1..])?))),
     read("ZREVRANK key member [WITHSCORE]", "Gives a member's place from the highest.", |keys, args, out| rank(keys, args, true, out)),
-    read("ZSCAN key cursor [MATCH pattern] [COUNT count]", "Walks the members in steps.", scan),
+    read("ZSCAN key cursor [MATCH pattern] [COUNT count] [NOSCORES]", "Walks the members in steps.", scan),
     read("ZSCORE key member", "Gives a member's score.", |keys, args, out| Ok(out.optional(zset(keys, args)?.score(args[1]), Reply::double))),
 ];
 
@@ -209,7 +209,7 @@ fn random(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
 }
 
 fn scan(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
-    scan::collection(keys, args, out, |zset: &ZSet, scan| {
+    scan::collection(keys, args, &[b"NOSCORES"], out, |zset: &ZSet, scan| {
         zset.scan(scan.cursor, scan.count, |member, score| {
             scan.offer(member, Some(&format_double(score)))
         })
