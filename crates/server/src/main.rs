@@ -6,7 +6,7 @@ mod commands;
 mod memory;
 mod place;
 
-use std::process::ExitCode;
+use std::{io::Write, process::ExitCode};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{demo, files, import_log, import_redis, migrate, serve};
@@ -17,9 +17,16 @@ Examples:
   tally                                                     Serve from ./tally-data
   tally --http 0.0.0.0:8380 --token SECRET                  Serve to other machines
   tally import log --data tally-data --site blog access.log Count a log's visitors
+  tally import redis --data tally-data redis://HOST:6379    Copy the keys of a Redis
   tally backup --server http://127.0.0.1:8380 today.backup  Back up a running server
 
 Once it runs, the console is at http://127.0.0.1:8380/ and the API is described at /docs.";
+
+const COMPLETIONS: &str = "\
+To turn them on:
+  bash  Add to ~/.bashrc:                 source <(tally completions bash)
+  zsh   Add to ~/.zshrc, after compinit:  source <(tally completions zsh)
+  fish  Add to config.fish:               tally completions fish | source";
 
 /// A first-order coupon gift, article voting and unique-visitor counts, over HTTP and the Redis
 /// protocol. With no command, it serves.
@@ -50,7 +57,11 @@ enum Command {
     /// Copy a folder's campaigns, boards and sites to Valkey or Redis
     Migrate(migrate::Options),
     /// Print a script that completes tally's options in a shell
-    Completions { shell: clap_complete::Shell },
+    #[command(after_help = COMPLETIONS)]
+    Completions {
+        /// The shell that will read the script
+        shell: clap_complete::Shell,
+    },
 }
 
 #[derive(Subcommand)]
@@ -73,7 +84,10 @@ fn main() -> ExitCode {
         Command::Check(options) => files::check(&options),
         Command::Migrate(options) => migrate::run(&options),
         Command::Completions { shell } => {
-            clap_complete::generate(shell, &mut Cli::command(), "tally", &mut std::io::stdout());
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tally", &mut script);
+            // The reader may be `head`.
+            let _ = std::io::stdout().write_all(&script);
             Ok(())
         }
     };
