@@ -24,5 +24,5 @@ pub use commands::{cargo, run};
 pub use kills::kill_under_load;
 pub use server::{Launch, Program, Server, free_port, wait_until};
 pub use setup::{Running, Setup};
-pub use tally::{Reply, Tally, build_tally, campaign, workspace};
+pub use tally::{Reply, Tally, build_debug_tally, build_tally, campaign, workspace};
 pub use test_store::{TEST_STORE_VARIABLE, test_db, test_db_with};

@@ -1,6 +1,8 @@
 //! `cargo xtask`: the project's chores, which run alike here and in CI. Each has a module.
 
 mod bench;
+mod compat;
+mod python;
 mod soak;
 mod stores;
 
@@ -11,6 +13,7 @@ use clap::Parser;
 #[command(bin_name = "cargo xtask")]
 enum Task {
     Bench(bench::Bench),
+    Compat(compat::Compat),
     Stores(stores::Stores),
     #[command(flatten)]
     Soak(soak::Soak),
@@ -19,6 +22,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(task) => task.run(),
+        Task::Compat(task) => task.run(),
         Task::Soak(task) => task.run(),
         Task::Stores(task) => task.run(),
     }

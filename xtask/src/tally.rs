@@ -12,8 +12,17 @@ use serde_json::{Value, json};
 
 /// Builds the release binary, and gives its path.
 pub fn build_tally() -> Result<PathBuf> {
-    let arguments =
-        ["build", "--release", "--bin", "tally", "--message-format=json-render-diagnostics"];
+    build("--release")
+}
+
+/// The same without optimization, for a task that measures nothing.
+pub fn build_debug_tally() -> Result<PathBuf> {
+    // With the features of the workspace's other builds, so that it shares their work.
+    build("--workspace")
+}
+
+fn build(option: &str) -> Result<PathBuf> {
+    let arguments = ["build", "--bin=tally", option, "--message-format=json-render-diagnostics"];
     let built = crate::cargo(&arguments).stderr(Stdio::inherit()).output()?;
     ensure!(built.status.success(), "tally does not build");
     let mut messages =

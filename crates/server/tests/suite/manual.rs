@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::Path, process::Command};
 
-use xtask::workspace;
+use xtask::{Launch, Program, workspace};
 
 use crate::{TALLY, in_folder};
 
@@ -14,13 +14,19 @@ fn matches(pattern: &str, line: &str) -> bool {
     })
 }
 
-/// Runs a page's `sh` blocks as one script, beside a new server.
 fn follow(page: &str) {
+    follow_edited(page, |script| script);
+}
+
+/// Runs a page's `sh` blocks as one script, beside a new server.
+fn follow_edited(page: &str, edit: impl FnOnce(String) -> String) {
     let (text, dir) =
         (fs::read_to_string(workspace().join(page)).unwrap(), tempfile::tempdir().unwrap());
     let tally = in_folder(&dir.path().join("served"));
     let blocks = text.split("```sh\n").skip(1).filter_map(|block| block.split("```").next());
-    let script = blocks.collect::<String>().replace("localhost:8380", &tally.http);
+    let script = edit(blocks.collect())
+        .replace("localhost:8380", &tally.http)
+        .replace("-p 6380", &format!("-u redis://{}", tally.resp));
     let path =
         format!("{}:{}", Path::new(TALLY).parent().unwrap().display(), env::var("PATH").unwrap());
     let mut bash = Command::new("bash");
@@ -61,4 +67,11 @@ fn the_guide_to_voting_runs() {
 #[test]
 fn the_guide_to_operations_runs() {
     follow("docs/operations.md");
+}
+
+#[test]
+#[ignore = "needs Redis: run `cargo xtask compat`"]
+fn the_guide_to_moving_from_redis_runs() {
+    let redis = Launch::new(Program::Redis).start().unwrap();
+    follow_edited("docs/redis.md", |script| script.replace("6379", &redis.port().to_string()));
 }
