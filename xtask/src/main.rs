@@ -1,6 +1,7 @@
 //! `cargo xtask`: the project's chores, which run alike here and in CI. Each has a module.
 
 mod bench;
+mod browser;
 mod compat;
 mod python;
 mod soak;
@@ -14,6 +15,7 @@ use clap::Parser;
 enum Task {
     Bench(bench::Bench),
     Compat(compat::Compat),
+    Browser(browser::Browser),
     Stores(stores::Stores),
     #[command(flatten)]
     Soak(soak::Soak),
@@ -23,6 +25,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(task) => task.run(),
         Task::Compat(task) => task.run(),
+        Task::Browser(task) => task.run(),
         Task::Soak(task) => task.run(),
         Task::Stores(task) => task.run(),
     }

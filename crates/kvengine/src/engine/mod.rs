@@ -22,6 +22,7 @@ pub use snapshot::Snapshot;
 
 use crate::{
     disk::{Backup, Durability, Folder, OpenError, OsFolder, Ticket, recovery},
+    keyspace::Keyspace,
     store::{Job, Partition, Store, StoreError},
     values::{Clock, Name, Time},
 };
@@ -129,6 +130,17 @@ impl Engine {
     /// Every partition that holds anything, in order, apart from the plain keyspace.
     pub fn all_partitions(&self) -> Vec<Partition> {
         self.shared.listing().0
+    }
+
+    /// Roughly how many bytes each partition that holds anything takes, judged from samples. The
+    /// plain keyspace is `None`.
+    pub fn memory_by_partition(&self) -> Vec<(Option<Partition>, usize)> {
+        let sizes = self.shared.everything().into_iter().filter_map(|(name, contents)| {
+            let contents = contents.lock();
+            let bytes = contents.databases.iter().map(Keyspace::memory_estimate).sum();
+            (!contents.is_empty()).then(|| (Partition::parse(&name), bytes))
+        });
+        sizes.collect()
     }
 
     /// Walks a partition as the writes that would rebuild it.

@@ -3,6 +3,7 @@
 mod boards;
 mod campaigns;
 pub mod collect;
+mod console;
 mod operations;
 mod sites;
 mod wallet;
@@ -51,6 +52,7 @@ fn api() -> Router<Arc<App>> {
     }
     let document = axum::body::Bytes::from(api.document().to_string());
     api.router
+        .merge(console::router())
         .route("/openapi.json", get(async move || typed(JSON, document)))
         .merge(SwaggerUi::new("/docs").config(Config::from("/openapi.json").validator_url("none")))
 }

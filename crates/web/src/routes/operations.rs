@@ -1,9 +1,9 @@
 //! For operators: the server's figures, and backups.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::{cmp::Reverse, sync::atomic::Ordering::Relaxed};
 
 use axum::{extract::State, http::Method, response::Response};
-use kvengine::{Engine, Invalid, Time};
+use kvengine::{Engine, Invalid, Partition, Time};
 use serde::Serialize;
 
 use super::Shared;
@@ -13,6 +13,8 @@ use crate::{
     problem::Problem,
     reply::{Answer, Reply, off_thread, streamed, typed},
 };
+
+const PARTITIONS_MAX: usize = 100;
 
 pub fn add(api: &mut Api) {
     api.tag = "Server";
@@ -44,9 +46,31 @@ struct Server {
     last_snapshot: Option<Time>,
     /// Why writes are refused, if they are.
     refusal: Option<String>,
+    /// The largest hundred, largest first. Empty when the data is on Valkey or Redis.
+    partitions: Vec<PartitionSize>,
+}
+
+/// The memory that one partition takes, estimated from samples.
+#[derive(Serialize, utoipa::ToSchema)]
+struct PartitionSize {
+    /// `board/NAME`, `site/NAME`, `shop/main` for all campaigns, or `keyspace` for plain keys.
+    name: String,
+    memory_bytes: u64,
+}
+
+fn largest_partitions(engine: Engine) -> Vec<PartitionSize> {
+    let mut sizes = engine.memory_by_partition();
+    sizes.sort_by_key(|(_, bytes)| Reverse(*bytes));
+    let largest = sizes.into_iter().take(PARTITIONS_MAX).map(|(partition, bytes)| PartitionSize {
+        name: partition.as_ref().map_or("keyspace", Partition::as_str).into(),
+        memory_bytes: bytes as u64,
+    });
+    largest.collect()
 }
 
 async fn server(State(app): Shared) -> Reply<Server> {
+    let engine = app.engine.clone();
+    let partitions = off_thread(|| Ok::<_, Problem>(engine.map(largest_partitions))).await?;
     let (vitals, stats) =
         ((app.vitals)(), app.engine.as_ref().map(Engine::stats).unwrap_or_default());
     Ok(Answer::Json(Server {
@@ -67,6 +91,7 @@ async fn server(State(app): Shared) -> Reply<Server> {
         snapshot_bytes: stats.snapshot_bytes,
         last_snapshot: stats.last_snapshot,
         refusal: stats.refusal.map(|refusal| refusal.to_string()),
+        partitions: partitions.unwrap_or_default(),
     }))
 }
 
