@@ -41,6 +41,7 @@ test("a board is created, and an article is posted, voted on, edited and deleted
 
   await press(page, "Edit");
   await page.getByLabel("Hidden").check();
+  await page.screenshot({ path: "screenshots/dialog.png" });
   await answer(page, { Title: "Hello again", Link: "" }, "Save");
   await sees(page, "No articles here");
   await press(page, "Find by id");

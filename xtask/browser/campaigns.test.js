@@ -59,6 +59,7 @@ test("a campaign is created by form, and its first order shows up unasked", asyn
   await enter(card(page, "Pack for returning customers"), { Stock: "" });
   await press(page, "Create");
   await sees(page.getByRole("alert"), /^Currency: /);
+  await page.screenshot({ path: "screenshots/objection.png" });
   await page.keyboard.press("ControlOrMeta+a");
   await page.keyboard.type("eur\n");
 
@@ -115,8 +116,8 @@ test("restocking and resuming serve those who wait", async (t) => {
 test("a user whose id is markup is looked up, flagged and cleared", async (t) => {
   const { call, order, page } = await openSale(t);
   const support = card(page, "Look up a user");
-  await enter(support, { "User id": MARKUP });
-  await press(support, "Look up");
+  await press(page, "Look up a user");
+  await page.keyboard.type(`${MARKUP}\n`);
   await sees(support, "no order or claim from this user");
   await press(support, "Flag as suspected");
   await sees(support, "Suspected since");
@@ -127,6 +128,7 @@ test("a user whose id is markup is looked up, flagged and cleared", async (t) =>
   await sees(support, "The user got the pack.");
   await sees(support, "Available");
   await showsMarkupAsText(page, support);
+  await page.screenshot({ path: "screenshots/user.png" });
 
   await call("POST", "campaigns/sale/shares", { user: "ann", banner: "received", channel: MARKUP });
   await showsMarkupAsText(page, card(page, "Shares"));

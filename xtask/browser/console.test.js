@@ -86,11 +86,12 @@ test("the server's page shows rates and memory, and says when they are stale", a
   await card(page, "Requests a second").locator(".plot").waitFor();
   const cells = await card(page, "Memory by partition").locator("tbody tr > *").allTextContents();
   assert.match(cells.join(), /^board\/large,[34]\d(\.\d)? KiB,board\/small,\d+ B$/);
+  await page.screenshot({ path: "screenshots/server.png" });
   kill();
   await sees(page, "These figures are not current. The server does not answer.");
 });
 
-test("the page's policy lets no string become markup", async (t) => {
+test("the page comes with a strict policy", async (t) => {
   const { url } = await startTally(t);
   const policy = (await fetch(url)).headers.get("content-security-policy") ?? "";
   assert.match(

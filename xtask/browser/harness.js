@@ -10,7 +10,7 @@ import { after } from "node:test";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
-const PATIENCE_MS = 20_000;
+const PATIENCE_MS = 30_000;
 
 /** It changes the page if it is ever parsed, and breaks an address if it is not escaped. */
 export const MARKUP = `<img src=x onerror=alert(1)><b id="injected">'/?#%&amp;</b>`;

@@ -65,6 +65,11 @@ fn the_guide_to_voting_runs() {
 }
 
 #[test]
+fn the_guide_to_visitors_runs() {
+    follow("docs/visitors.md");
+}
+
+#[test]
 fn the_guide_to_operations_runs() {
     follow("docs/operations.md");
 }

@@ -2,15 +2,15 @@
 
 /** @import { Campaign, Hour, View } from "../types.js" */
 import { get, path } from "../api.js";
-import { h } from "../ui/dom.js";
+import { byId, h } from "../ui/dom.js";
 import { figures } from "../ui/figures.js";
 import { counted, money, number } from "../ui/format.js";
-import { columns, heading, link } from "../ui/layout.js";
+import { button, columns, heading, link } from "../ui/layout.js";
 import { live } from "../ui/live.js";
 import { period, stateBadge } from "./describe.js";
 import { grantsCard, outcomesCard, sharesCard } from "./reports.js";
 import { pauseButton, stockCards } from "./stock.js";
-import { lookUpCard } from "./user.js";
+import { lookUpCard, USER_FIELD } from "./user.js";
 
 /** @param {Campaign} campaign @param {Hour[]} hours @param {() => Promise<void>} refresh */
 function overview(campaign, hours, refresh) {
@@ -19,6 +19,7 @@ function overview(campaign, hours, refresh) {
     heading(
       name,
       [stateBadge(campaign), " ", period(campaign)],
+      button("Look up a user", () => byId(USER_FIELD).focus()),
       pauseButton(campaign, refresh),
       link("Settings", `#/campaigns/${name}/edit`),
     ),

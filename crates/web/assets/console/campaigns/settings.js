@@ -70,7 +70,7 @@ function couponRow(terms) {
 /** @param {PayMethod} method @returns {Field<PayMethod>} */
 function payMethodRow(method) {
   const id = text("Pay method", method.id, { required: true });
-  const sources = list("Only from these sources", method.sources, { placeholder: "any" });
+  const sources = list("Its sources", method.sources, { placeholder: "any" });
   return {
     node: grid(id, sources),
     value: () => ({ id: id.value(), sources: orAny(sources.value()) }),

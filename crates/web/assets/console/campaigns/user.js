@@ -10,6 +10,8 @@ import { moment, money, words } from "../ui/format.js";
 import { badge, button, card } from "../ui/layout.js";
 import { offer } from "./describe.js";
 
+export const USER_FIELD = "user-id";
+
 /** @param {Explanation} explanation @param {Coupon[]} coupons @param {string} offset */
 function evidence({ order, flag, grant }, coupons, offset) {
   return facts({
@@ -38,7 +40,7 @@ function evidence({ order, flag, grant }, coupons, offset) {
 
 /** @param {Campaign} campaign @param {() => Promise<void>} refresh */
 export function lookUpCard({ name, utc_offset }, refresh) {
-  const typed = text("User id", "", { required: true });
+  const typed = text("User id", "", { id: USER_FIELD, required: true });
   const answer = h("div", { class: "stack", "aria-live": "polite" });
 
   /** @param {string} user */
@@ -89,7 +91,10 @@ export function lookUpCard({ name, utc_offset }, refresh) {
     );
   }
 
-  const search = form(typed.node, "Look up", () => explain(typed.value()));
+  const search = form(typed.node, "Look up", async () => {
+    await explain(typed.value());
+    answer.scrollIntoView({ block: "nearest" });
+  });
   search.className = "inline";
   return card("Look up a user", [search, answer]);
 }

@@ -49,10 +49,12 @@ function addReadout(plot, count, describe) {
   }
   plot.append(cursor);
   plot.addEventListener("focus", () => moveTo(at));
-  plot.addEventListener("pointermove", (event) => {
+  function follow(/** @type {PointerEvent} */ event) {
     const box = plot.getBoundingClientRect();
     moveTo(Math.floor(((event.clientX - box.left) / box.width) * count));
-  });
+  }
+  plot.addEventListener("pointerenter", follow);
+  plot.addEventListener("pointermove", follow);
   plot.addEventListener("keydown", (event) => {
     const target = { ArrowLeft: at - 1, ArrowRight: at + 1, Home: 0, End: count }[event.key];
     if (target === undefined) return;

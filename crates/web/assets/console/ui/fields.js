@@ -11,7 +11,7 @@ let fields = 0;
 
 /** @param {string} label @param {HTMLElement} control @param {string} [hint] */
 function labelled(label, control, hint) {
-  control.id = `field-${++fields}`;
+  control.id ||= `field-${++fields}`;
   if (hint) control.setAttribute("aria-describedby", `${control.id}-hint`);
   return h(
     "div",

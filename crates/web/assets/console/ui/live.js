@@ -5,14 +5,26 @@ import { search } from "../api.js";
 import { byId, fill, h, messageOf } from "./dom.js";
 
 const PAUSE_MS = 2000;
-/** A slow report is asked for less often, so an open tab takes at most a twentieth of a core. */
-const PAUSE_PER_LOAD_TIME = 20;
+/** A slow report is asked for less often, so that an open tab does not keep the server busy. */
+const PAUSE_PER_LOAD_TIME = 10;
+
+/** A pointer left on a chart must not hold the figures still for ever. */
+const ATTENTION_MS = 10_000;
+
+let touchedAt = -Infinity;
+for (const type of ["pointerdown", "pointermove", "keydown"]) {
+  addEventListener(type, ({ timeStamp }) => {
+    touchedAt = timeStamp;
+  });
+}
 
 /** Redrawing would pull something from under the user's hand. @param {HTMLElement} node */
 function isInUse(node) {
+  // A dialog gives the focus back to the button that opened it.
+  if (document.querySelector("dialog[open]")) return true;
+  if (performance.now() - touchedAt > ATTENTION_MS) return false;
   const selection = getSelection();
   return (
-    document.querySelector("dialog[open]") ||
     node.querySelector(":active, .plot:hover, .plot:focus-visible") ||
     (selection?.type === "Range" && selection.containsNode(node, true))
   );
