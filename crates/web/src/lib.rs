@@ -10,6 +10,7 @@ mod openapi;
 mod problem;
 mod reply;
 mod routes;
+mod schemas;
 mod serve;
 mod spreadsheet;
 mod webhook;

@@ -94,7 +94,7 @@ impl Api {
             self.schema::<uvcount::Period>(),
             self.schema::<voting::Order>(),
         ];
-        json!({
+        crate::schemas::corrected(json!({
             "openapi": "3.1.0",
             "info": {
                 "title": "Tally",
@@ -105,7 +105,7 @@ impl Api {
             "paths": self.paths,
             "components": {"schemas": self.schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
             "security": [{}, {"token": []}],
-        })
+        }))
     }
 }
 
