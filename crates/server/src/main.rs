@@ -6,10 +6,14 @@ mod commands;
 mod memory;
 mod place;
 
-use std::{io::Write, process::ExitCode};
+use std::{
+    io::{self, ErrorKind, Write},
+    process::ExitCode,
+};
 
 use clap::{CommandFactory, Parser, Subcommand};
 use commands::{demo, files, import_log, import_redis, migrate, serve};
+use kvengine::OpenError;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -87,13 +91,14 @@ fn main() -> ExitCode {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tally", &mut script);
             // The reader may be `head`.
-            let _ = std::io::stdout().write_all(&script);
+            let _ = io::stdout().write_all(&script);
             Ok(())
         }
     };
     done.map_or_else(
         |error| {
-            eprintln!("tally: {}", message(&error));
+            let remedy = remedy(&error).map(|remedy| format!("; {remedy}"));
+            eprintln!("tally: {}{}", message(&error), remedy.unwrap_or_default());
             ExitCode::FAILURE
         },
         |()| ExitCode::SUCCESS,
@@ -106,4 +111,20 @@ fn message(error: &anyhow::Error) -> String {
     causes.fold(error.to_string(), |said, cause| {
         if said.contains(&cause) { said } else { format!("{said}: {cause}") }
     })
+}
+
+/// What to do about a file that the system refuses, as its own words do not say.
+fn remedy(error: &anyhow::Error) -> Option<&'static str> {
+    let refusal = error.chain().find_map(|cause| match cause.downcast_ref() {
+        Some(OpenError::Io { cause, .. }) => Some(cause),
+        _ => cause.downcast_ref::<io::Error>(),
+    });
+    match refusal?.kind() {
+        ErrorKind::NotFound => Some("check the path's spelling, and the folder that you are in"),
+        ErrorKind::PermissionDenied => Some("run as its owner, or give another path"),
+        ErrorKind::AlreadyExists | ErrorKind::NotADirectory => {
+            Some("a file is in the way, so give another path")
+        }
+        _ => None,
+    }
 }
