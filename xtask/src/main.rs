@@ -3,7 +3,9 @@
 mod bench;
 mod browser;
 mod compat;
+mod package;
 mod python;
+mod schema;
 mod soak;
 mod stores;
 
@@ -16,6 +18,8 @@ enum Task {
     Bench(bench::Bench),
     Compat(compat::Compat),
     Browser(browser::Browser),
+    Package(package::Package),
+    Schema(schema::Schema),
     Stores(stores::Stores),
     #[command(flatten)]
     Soak(soak::Soak),
@@ -26,6 +30,8 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(task) => task.run(),
         Task::Compat(task) => task.run(),
         Task::Browser(task) => task.run(),
+        Task::Package(task) => task.run(),
+        Task::Schema(task) => task.run(),
         Task::Soak(task) => task.run(),
         Task::Stores(task) => task.run(),
     }
