@@ -58,7 +58,7 @@ test("a campaign is created by form, and its first order shows up unasked", asyn
   });
   await enter(card(page, "Pack for returning customers"), { Stock: "" });
   await press(page, "Create");
-  await sees(page.getByRole("alert"), /^Currency: /);
+  await sees(page.getByRole("alert"), /^Currency: .* like "CNY" or "EUR"$/);
   await page.screenshot({ path: "screenshots/objection.png" });
   await page.keyboard.press("ControlOrMeta+a");
   await page.keyboard.type("eur\n");

@@ -86,6 +86,7 @@ test("the server's page shows rates and memory, and says when they are stale", a
   await card(page, "Requests a second").locator(".plot").waitFor();
   const cells = await card(page, "Memory by partition").locator("tbody tr > *").allTextContents();
   assert.match(cells.join(), /^board\/large,[34]\d(\.\d)? KiB,board\/small,\d+ B$/);
+  await sees(card(page, "Storage"), "nothing is on disk");
   await page.screenshot({ path: "screenshots/server.png" });
   kill();
   await sees(page, "These figures are not current. The server does not answer.");

@@ -116,6 +116,11 @@ impl Engine {
         &self.shared.options.clock
     }
 
+    /// Whether it has a folder, rather than only memory.
+    pub fn keeps_files(&self) -> bool {
+        self.shared.log.is_some()
+    }
+
     /// Locks the plain keyspace, which is used directly rather than through operations.
     #[inline]
     pub fn plain(&self) -> Plain<'_> {

@@ -65,7 +65,7 @@ function memoryCard({ embedded, partitions }) {
 
 /** @param {Server} server */
 function storageCard(server) {
-  const keepsFiles = server.log_bytes + server.snapshot_bytes + server.syncs > 0;
+  const keepsFiles = server.keeps_files;
   const unknownTime = server.snapshot_bytes
     ? "Before this start"
     : "None yet; one is taken when the log has grown";

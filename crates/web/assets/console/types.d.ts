@@ -147,6 +147,7 @@ export type Totals = Record<
 export type Server = Totals & {
   version: string;
   embedded: boolean;
+  keeps_files: boolean;
   memory_bytes: number;
   memory_max_bytes: number;
   resp_port: number;

@@ -29,6 +29,8 @@ struct Server {
     version: &'static str,
     /// False when the data is on Valkey or Redis.
     embedded: bool,
+    /// Whether it writes a log and snapshots of its own.
+    keeps_files: bool,
     uptime_seconds: f64,
     memory_bytes: u64,
     /// 0 for no limit.
@@ -76,6 +78,7 @@ async fn server(State(app): Shared) -> Reply<Server> {
     Ok(Answer::Json(Server {
         version: env!("CARGO_PKG_VERSION"),
         embedded: app.engine.is_some(),
+        keeps_files: app.engine.as_ref().is_some_and(Engine::keeps_files),
         uptime_seconds: app.started.elapsed().as_secs_f64(),
         memory_bytes: vitals.memory_bytes,
         memory_max_bytes: vitals.memory_max_bytes,

@@ -4,6 +4,9 @@
 import { fill, h, messageOf } from "./dom.js";
 import { button } from "./layout.js";
 
+/** It means nothing to someone who filled in a form. */
+const PLACE_IN_JSON = / at line \d+ column \d+$/;
+
 /** @param {Child} body @param {string} verb @param {() => Promise<unknown>} submit @param {Child} [cancel] */
 export function form(body, verb, submit, cancel) {
   const objection = h("p", { class: "notice", role: "alert" });
@@ -43,7 +46,7 @@ export function form(body, verb, submit, cancel) {
     confirm.ariaDisabled = "true";
     fill(objection);
     for (const control of node.elements) control.ariaInvalid = null;
-    await submit().catch((error) => object(messageOf(error)));
+    await submit().catch((error) => object(messageOf(error).replace(PLACE_IN_JSON, "")));
     confirm.ariaDisabled = null;
   });
   return node;
