@@ -34,10 +34,12 @@ impl Package {
     }
 }
 
-/// Cargo in `dir`. It builds in the checkout's `target/`, where the dependencies are compiled already.
+/// Cargo in `dir`. It builds in the checkout's `target/`, where most dependencies are compiled
+/// already, but leaves its products in `dir`, so that the checkout's own binary stays.
 fn cargo_in(dir: &Path, arguments: &[&str]) -> Command {
     let mut command = cargo(arguments);
-    command.current_dir(dir).env("CARGO_TARGET_DIR", workspace().join("target"));
+    command.current_dir(dir).env("CARGO_TARGET_DIR", dir.join("target"));
+    command.env("CARGO_BUILD_BUILD_DIR", workspace().join("target"));
     command.env("CARGO_PROFILE_DEV_DEBUG", "false");
     command
 }
@@ -93,7 +95,7 @@ fn package(repository: &Path, version: &str, crates: &[String], dir: &Path) -> R
 
     let mut patches = String::from("[patch.crates-io]\n");
     for name in crates {
-        let archive = workspace().join(format!("target/package/{name}-{version}.crate"));
+        let archive = repository.join(format!("target/package/{name}-{version}.crate"));
         run(Command::new("tar").arg("-xzf").arg(archive).current_dir(dir))?;
         fs::rename(dir.join(format!("{name}-{version}")), dir.join(name))?;
         if name != "server" {
