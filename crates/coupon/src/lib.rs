@@ -11,6 +11,7 @@ mod journal;
 mod ledger;
 mod money;
 mod order;
+mod prefetch;
 mod quote;
 mod records;
 mod refund;

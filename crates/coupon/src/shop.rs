@@ -2,7 +2,9 @@
 
 use std::{path::Path, sync::LazyLock};
 
-use kvengine::{Db, Name, OpenError, Partition, Pending, Read, Writes, values::each_found};
+use kvengine::{
+    Db, Name, OpenError, Partition, Pending, Read, Writes, keyspace::Keyspace, values::each_found,
+};
 
 use crate::{Campaign, Error, rows::TO_SERVE};
 
@@ -19,6 +21,10 @@ pub struct Shop {
 }
 
 impl Shop {
+    pub(crate) fn prefetch(&self, hints: impl Fn(&Keyspace)) {
+        self.db.prefetch(&PARTITION, hints);
+    }
+
     /// A shop that lasts as long as the process.
     pub fn in_memory() -> Self {
         Self::new(Db::in_memory())

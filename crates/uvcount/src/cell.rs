@@ -6,7 +6,6 @@
 
 use kvengine::store::Effect;
 use kvengine::{Bitmap, Key, Read, Writes};
-use smallvec::SmallVec;
 
 use crate::{Day, Method, keys};
 
@@ -103,11 +102,7 @@ impl<'a> Cell<'a> {
     /// Calls `use_key` with the key of the visitors, which is built in place.
     #[inline(always)]
     pub fn with_key<T>(&self, use_key: impl FnOnce(&[u8]) -> T) -> T {
-        let mut key = SmallVec::<[u8; 128]>::new();
-        key.extend_from_slice(&self.pages);
-        key[0] = keys::VISITORS_TAG;
-        key.extend_from_slice(self.page);
-        use_key(&key)
+        use_key(&keys::visitors(self.pages, self.page))
     }
 
     #[inline]

@@ -25,12 +25,17 @@ pub const DICTIONARY: &[u8] = b"i";
 pub const COUNTERS: &[u8] = b"n";
 pub const NUMBERS_GIVEN: &[u8] = b"v";
 pub const CHORES: &[u8] = b"c";
-pub const VISITORS_TAG: u8 = b'v';
 
 #[inline]
 pub fn pages(day: Day) -> [u8; 4] {
     let [low, middle, high] = day.to_bytes();
     [b'p', low, middle, high]
+}
+
+/// The visitors of a page, on the day whose key is `pages`.
+#[inline(always)]
+pub fn visitors([_, low, middle, high]: [u8; 4], page: &[u8]) -> Key {
+    Key::default().bytes([b'v', low, middle, high]).bytes(page)
 }
 
 pub fn stretch(chain: u64) -> Key {

@@ -11,6 +11,7 @@ mod filter;
 mod keys;
 mod log;
 mod page;
+mod prefetch;
 mod record;
 mod report;
 mod settings;

@@ -190,7 +190,7 @@ pub(crate) fn dictionary_field<'a>(
 }
 
 #[inline]
-fn own_number(id: &[u8]) -> Option<Mark> {
+pub(crate) fn own_number(id: &[u8]) -> Option<Mark> {
     if id.len() > 10 || matches!(id, [] | [b'0', _, ..]) {
         return None;
     }

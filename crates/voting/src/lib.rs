@@ -9,6 +9,7 @@ mod groups;
 mod lists;
 mod page;
 mod post;
+mod prefetch;
 mod ranking;
 mod rebuild;
 mod rows;

@@ -96,17 +96,21 @@ impl Layout {
     }
 
     #[inline]
-    fn kept(&self) -> impl Iterator<Item = &List> {
+    pub fn kept(&self) -> impl Iterator<Item = &List> {
         self.served.iter().chain(self.building.iter().flat_map(|building| &building.lists))
+    }
+
+    /// The lists that a vote changes.
+    #[inline]
+    pub fn rescored(&self) -> impl Iterator<Item = &List> {
+        self.kept().filter(|list| list.ranking != Ranking::New)
     }
 
     /// Follows a change of an article's votes.
     #[inline]
     pub fn rescore(&self, article: &Standing, writes: &mut Writes) {
         if !article.hidden {
-            self.kept()
-                .filter(|list| list.ranking != Ranking::New)
-                .for_each(|list| list.put(article, writes));
+            self.rescored().for_each(|list| list.put(article, writes));
         }
     }
 

@@ -8,7 +8,7 @@ use std::io::{Read, Seek, Write};
 use axum::{body::Body, response::Response};
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
 use futures_util::StreamExt;
-use kvengine::{Code, Coded, Pending, StoreError, Ticket};
+use kvengine::{Code, Coded, Pending, StoreError, Ticket, keyspace::PREFETCH_LEN};
 use serde::{Serialize, de::DeserializeOwned};
 use tempfile::SpooledTempFile;
 
@@ -26,39 +26,49 @@ const LINES_PER_TURN: usize = 512;
 const NOT_TEXT: char = '\0';
 
 impl<T: DeserializeOwned> OneOrMany<T> {
-    /// Submits each request. `is_about_url` picks the errors that say that the campaign, board or
-    /// site itself is missing; as a stream's first result, one of those is the whole reply.
+    /// Submits each request, after showing `prefetch` each run of a stream's. `is_about_url` picks
+    /// the errors that say that the campaign, board or site itself is missing; as a stream's first
+    /// result, one of those is the whole reply.
     pub async fn submit<R: Serialize, E: Coded + From<StoreError>>(
         self,
+        prefetch: impl Fn(&mut dyn Iterator<Item = &T>),
         submit: impl Fn(T) -> Pending<R, E>,
         is_about_url: fn(&E) -> bool,
     ) -> Reply<R> {
         match self {
             Self::One(request) => Ok(Answer::Json(submit(request).await?)),
-            Self::Many(body, _) => {
-                Box::pin(submit_lines(body, submit, is_about_url)).await.map(Answer::Other)
-            }
+            Self::Many(body, _) => Box::pin(submit_lines(body, prefetch, submit, is_about_url))
+                .await
+                .map(Answer::Other),
         }
     }
 }
 
 async fn submit_lines<T: DeserializeOwned, R: Serialize, E: Coded + From<StoreError>>(
     body: Body,
+    prefetch: impl Fn(&mut dyn Iterator<Item = &T>),
     submit: impl Fn(T) -> Pending<R, E>,
     is_about_url: fn(&E) -> bool,
 ) -> Result<Response, Problem> {
     let (mut chunks, mut lines) = (body.into_data_stream(), Lines::default());
     let (mut replies, mut ticket, mut ended) = (Replies::default(), Ticket::default(), false);
-    let (mut started, mut any_ran) = (Vec::new(), false);
+    let (mut parsed, mut started, mut any_ran) = (Vec::new(), Vec::new(), false);
     while !ended {
         let chunk = chunks.next().await.transpose().map_err(body::cut_short)?;
         ended = chunk.is_none();
         lines.feed(&chunk.unwrap_or_default(), ended);
         loop {
-            while started.len() < LINES_PER_TURN
-                && let Some((number, line)) = lines.next(ended)
-            {
-                started.push((number, line.and_then(parse).map(&submit)));
+            for _ in 0..LINES_PER_TURN / PREFETCH_LEN {
+                while parsed.len() < PREFETCH_LEN
+                    && let Some((number, line)) = lines.next(ended)
+                {
+                    parsed.push((number, line.and_then(parse)));
+                }
+                if parsed.is_empty() {
+                    break;
+                }
+                prefetch(&mut parsed.iter().flat_map(|(_, request)| request));
+                started.extend(parsed.drain(..).map(|(number, it)| (number, it.map(&submit))));
             }
             if started.is_empty() {
                 break;

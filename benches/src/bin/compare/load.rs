@@ -97,7 +97,8 @@ impl Batches {
             poll.registry().register(&mut stream, Token(token), Interest::READABLE)?;
             connections.push((stream, 0, Instant::now()));
         }
-        let (mut unsent, count) = ((1..).map_while(|index| self.get(index)), self.ends.len() - 2);
+        let (mut unsent, count) =
+            ((1..).map_while(|index| self.get(index)).fuse(), self.ends.len() - 2);
         let (mut waits, mut shares) = (Vec::with_capacity(count), vec![0; addresses.len()]);
         let (mut buffer, started) = (vec![0; 8 << 20], Instant::now());
         for ((stream, _, sent), batch) in connections.iter_mut().zip(&mut unsent) {

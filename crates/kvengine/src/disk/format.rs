@@ -8,7 +8,7 @@ use bincode::{
 };
 
 use super::OpenError;
-use crate::store::row::Appender;
+use crate::store::field::Field;
 
 /// The newest version of the file format that this build reads, and the one it writes.
 pub const FORMAT_VERSION: u16 = 1;
@@ -129,7 +129,7 @@ impl FrameHeader {
 }
 
 /// One transaction.
-#[derive(Clone, Copy, Debug, Encode, bincode::BorrowDecode)]
+#[derive(Clone, Copy, Debug, bincode::BorrowDecode)]
 pub struct Record<'a> {
     pub partition: &'a str,
     pub effects: &'a [u8],
@@ -138,8 +138,8 @@ pub struct Record<'a> {
 impl<'a> Record<'a> {
     #[inline]
     pub fn append_to(self, frame: &mut Vec<u8>) {
-        bincode::encode_into_writer(self, Appender(frame), standard())
-            .expect("a Vec takes any amount");
+        self.partition.as_bytes().put(frame);
+        self.effects.put(frame);
     }
 
     /// The first record of a frame's payload, and the rest.

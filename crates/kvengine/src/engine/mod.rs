@@ -11,6 +11,7 @@ mod shared;
 mod snapshot;
 
 use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
     path::Path,
     sync::{Arc, atomic::Ordering::Relaxed},
 };
@@ -201,6 +202,13 @@ impl Store for Engine {
     #[inline]
     fn submit(&self, partition: &Partition, job: &mut dyn Job) -> Result<Ticket, StoreError> {
         self.shared.submit(partition, job)
+    }
+
+    fn prefetch(&self, partition: &Partition, hints: &dyn Fn(&Keyspace)) {
+        if let Some(found) = self.shared.partitions.get(partition) {
+            // The operations that follow meet the same fault, and report it.
+            let _ = catch_unwind(AssertUnwindSafe(|| hints(&found.lock().databases[0])));
+        }
     }
 
     fn partitions(&self, kind: &str) -> Result<Vec<Name>, StoreError> {

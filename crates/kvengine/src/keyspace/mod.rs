@@ -4,10 +4,12 @@ mod apply;
 mod dispose;
 mod dump;
 mod estimate;
+mod prefetch;
 mod read;
 mod value;
 
 pub use dump::Walk;
+pub use prefetch::PREFETCH_LEN;
 pub use value::{BitString, Value};
 
 use crate::types::{Hash, Table};

@@ -30,9 +30,7 @@ impl Read for Keyspace {
     }
 
     fn hash_prefetch(&self, key: &[u8], fields: &mut dyn Iterator<Item = &[u8]>) {
-        if let Some(hash) = readable!(self, key, Hash) {
-            fields.for_each(|field| hash.prefetch(field));
-        }
+        self.prefetch(fields.map(|field| (key, field)));
     }
 
     fn hash_len(&self, key: &[u8]) -> u64 {

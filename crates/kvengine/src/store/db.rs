@@ -6,6 +6,7 @@ use super::{Op, Partition, Pending, Read, Store, StoreError, Writes, job::Submis
 use crate::{
     disk::OpenError,
     engine::Engine,
+    keyspace::Keyspace,
     values::{Clock, Name, Time},
 };
 
@@ -62,6 +63,12 @@ impl Db {
         F: Fn(&dyn Read, &mut Writes) -> Result<T, E> + Send + 'static,
     {
         self.submit(partition, Closure(run, PhantomData))
+    }
+
+    /// Lets `hints` [prefetch](Keyspace::prefetch) what coming operations will need. It may not be
+    /// called at all, and what it sees may not be durable, so show that to no one.
+    pub fn prefetch(&self, partition: &Partition, hints: impl Fn(&Keyspace)) {
+        self.0.store.prefetch(partition, &hints);
     }
 
     /// The names of the partitions of `kind` that hold anything, in order.

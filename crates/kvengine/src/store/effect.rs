@@ -2,56 +2,83 @@
 //!
 //! Invariant: an effect is absolute and idempotent. It gives a resulting value, never a delta or a
 //! reference to another key, so replaying a stretch of the log over data that already shows some
-//! of it gives the same result. The order of the variants is part of the file format.
+//! of it gives the same result.
 
-use bincode::{BorrowDecode, Encode};
+use super::{StoreError, field::Field};
 
-use super::StoreError;
+/// Declares [`Effect`], each variant with the number that stands before its fields in the files.
+macro_rules! effects {
+    ($($(#[$doc:meta])* $number:literal => $name:ident $({ $($field:ident: $type:ty),* })?,)*) => {
+        /// One change. Adding to a key that is missing, or of another type, starts from an empty
+        /// value; a hash, set, sorted set or bitmap that loses its last element is removed.
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub enum Effect<'a> {
+            $($(#[$doc])* $name $({ $($field: $type),* })?,)*
+        }
 
-/// One change. Adding to a key that is missing, or of another type, starts from an empty value; a
-/// hash, set, sorted set or bitmap that loses its last element is removed.
-#[derive(Clone, Copy, Debug, PartialEq, Encode, BorrowDecode)]
-pub enum Effect<'a> {
+        impl<'a> Effect<'a> {
+            #[inline(always)]
+            pub(super) fn append_to(self, out: &mut Vec<u8>) {
+                match self {
+                    $(Self::$name $({ $($field),* })? => {
+                        out.push($number);
+                        $($($field.put(out);)*)?
+                    })*
+                }
+            }
+
+            #[inline(always)]
+            fn take(bytes: &mut &'a [u8]) -> Option<Self> {
+                Some(match bytes.split_off_first()? {
+                    $($number => Self::$name $({ $($field: Field::take(bytes)?),* })?,)*
+                    _ => return None,
+                })
+            }
+        }
+    };
+}
+
+effects! {
     /// Directs the rest of the transaction at another of the partition's databases than 0.
-    UseDatabase { index: u8 },
+    0 => UseDatabase { index: u8 },
     /// Removes every key.
-    Clear,
+    1 => Clear,
     /// Removes a key and its expiry.
-    Delete { key: &'a [u8] },
+    2 => Delete { key: &'a [u8] },
     /// Sets or lifts a key's expiry, in Unix milliseconds.
-    Expire { key: &'a [u8], at_ms: Option<i64> },
+    3 => Expire { key: &'a [u8], at_ms: Option<i64> },
     /// Replaces the value with a string.
-    PutString { key: &'a [u8], bytes: &'a [u8] },
+    4 => PutString { key: &'a [u8], bytes: &'a [u8] },
     /// Overwrites part of a string, padding it with zeros up to `offset`.
-    WriteRange { key: &'a [u8], offset: u32, bytes: &'a [u8] },
+    5 => WriteRange { key: &'a [u8], offset: u32, bytes: &'a [u8] },
     /// Replaces the value with a [`Document`](super::Document).
-    PutDocument { key: &'a [u8], bytes: &'a [u8] },
+    6 => PutDocument { key: &'a [u8], bytes: &'a [u8] },
     /// Sets a field of a hash.
-    HashPut { key: &'a [u8], field: &'a [u8], value: &'a [u8] },
+    7 => HashPut { key: &'a [u8], field: &'a [u8], value: &'a [u8] },
     /// Removes a field of a hash.
-    HashRemove { key: &'a [u8], field: &'a [u8] },
+    8 => HashRemove { key: &'a [u8], field: &'a [u8] },
     /// Adds a member to a set.
-    SetAdd { key: &'a [u8], member: &'a [u8] },
+    9 => SetAdd { key: &'a [u8], member: &'a [u8] },
     /// Removes a member of a set.
-    SetRemove { key: &'a [u8], member: &'a [u8] },
+    10 => SetRemove { key: &'a [u8], member: &'a [u8] },
     /// Sets the score of a member of a sorted set.
-    ZsetPut { key: &'a [u8], member: &'a [u8], score: f64 },
+    11 => ZsetPut { key: &'a [u8], member: &'a [u8], score: f64 },
     /// Removes a member of a sorted set.
-    ZsetRemove { key: &'a [u8], member: &'a [u8] },
+    12 => ZsetRemove { key: &'a [u8], member: &'a [u8] },
     /// Sets a bit of a bitmap.
-    BitSet { key: &'a [u8], offset: u64 },
+    13 => BitSet { key: &'a [u8], offset: u64 },
     /// Clears a bit of a bitmap.
-    BitClear { key: &'a [u8], offset: u64 },
+    14 => BitClear { key: &'a [u8], offset: u64 },
     /// Sets the bits of a block from [`Bitmap::encode_block`](crate::types::Bitmap::encode_block).
-    BitBlock { key: &'a [u8], block: &'a [u8] },
+    15 => BitBlock { key: &'a [u8], block: &'a [u8] },
     /// Raises a register of a HyperLogLog to at least `rank`.
-    HllRaise { key: &'a [u8], index: u16, rank: u8 },
+    16 => HllRaise { key: &'a [u8], index: u16, rank: u8 },
     /// Replaces the value with a HyperLogLog, given in Redis's format.
-    PutHll { key: &'a [u8], bytes: &'a [u8] },
+    17 => PutHll { key: &'a [u8], bytes: &'a [u8] },
     /// Sets or clears a bit of a [`BitString`](crate::keyspace::BitString), which grows to hold it.
-    StringBit { key: &'a [u8], offset: u32, on: bool },
+    18 => StringBit { key: &'a [u8], offset: u32, on: bool },
     /// Sets the bits of a block, if not empty, in a bit string that grows to `len_bytes`.
-    StringBlock { key: &'a [u8], len_bytes: u32, block: &'a [u8] },
+    19 => StringBlock { key: &'a [u8], len_bytes: u32, block: &'a [u8] },
 }
 
 impl<'a> Effect<'a> {
@@ -95,17 +122,14 @@ impl<'a> Effects<'a> {
 impl<'a> Iterator for Effects<'a> {
     type Item = Result<Effect<'a>, StoreError>;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let encoded = std::mem::take(&mut self.0);
-        if encoded.is_empty() {
+        if self.0.is_empty() {
             return None;
         }
-        // Every field borrows, so a damaged length allocates nothing.
-        let decoded = bincode::borrow_decode_from_slice(encoded, bincode::config::standard());
-        Some(decoded.map_err(StoreError::damaged::<Effect>).map(|(effect, len)| {
-            self.0 = &encoded[len..];
-            effect
+        Some(Effect::take(&mut self.0).ok_or_else(|| {
+            self.0 = &[];
+            StoreError::damaged::<Effect>("it is cut short, or of no known kind")
         }))
     }
 }

@@ -15,20 +15,20 @@ pub struct Key(SmallVec<[u8; 56]>);
 
 impl Key {
     /// A key whose first byte says what it holds. `Key::default()` has no tag.
-    #[inline]
+    #[inline(always)]
     pub fn new(tag: u8) -> Self {
         Self::default().byte(tag)
     }
 
     /// Appends one byte.
-    #[inline]
+    #[inline(always)]
     pub fn byte(mut self, byte: u8) -> Self {
         self.0.push(byte);
         self
     }
 
     /// Appends a number in as few bytes as it needs (LEB128). This does not keep order.
-    #[inline]
+    #[inline(always)]
     pub fn number(mut self, mut number: u64) -> Self {
         while number >= 0x80 {
             self.0.push(number as u8 | 0x80);
@@ -38,7 +38,7 @@ impl Key {
     }
 
     /// Appends bytes as they are, so only a key's last part may vary in length this way.
-    #[inline]
+    #[inline(always)]
     pub fn bytes(mut self, bytes: impl AsRef<[u8]>) -> Self {
         self.0.extend_from_slice(bytes.as_ref());
         self

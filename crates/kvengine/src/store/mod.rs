@@ -7,6 +7,7 @@ mod db;
 mod document;
 mod effect;
 mod error;
+pub(crate) mod field;
 mod job;
 mod key;
 mod partition;
@@ -27,7 +28,7 @@ pub use read::{Direction, Read, Start};
 pub use row::Row;
 pub use writes::Writes;
 
-use crate::{disk::Ticket, values::Name};
+use crate::{disk::Ticket, keyspace::Keyspace, values::Name};
 
 /// One transaction on one partition.
 ///
@@ -49,6 +50,9 @@ pub trait Store: Send + Sync + 'static {
     /// Either runs `job` and commits its writes before returning, with a ticket for when all that
     /// it saw and did is durable; or [detaches](Job::detach) it, to finish it later.
     fn submit(&self, partition: &Partition, job: &mut dyn Job) -> Result<Ticket, StoreError>;
+
+    /// Lends a partition's keys to `hints`, if they are in this process's memory.
+    fn prefetch(&self, _partition: &Partition, _hints: &dyn Fn(&Keyspace)) {}
 
     /// The names of the partitions of `kind` that hold anything, in order.
     fn partitions(&self, kind: &str) -> Result<Vec<Name>, StoreError>;

@@ -1,9 +1,6 @@
 //! The changes of one transaction, held in the form in which the log stores them.
 
-use super::{
-    Effect, Effects, Row,
-    row::{self, Appender},
-};
+use super::{Effect, Effects, Row, row};
 
 /// A buffer that grew past this for one large transaction is not kept for the next.
 const KEPT_CAPACITY_MAX: usize = 1 << 20;
@@ -20,12 +17,7 @@ impl Writes {
     /// Adds any effect.
     #[inline(always)]
     pub fn push(&mut self, effect: Effect<'_>) {
-        bincode::encode_into_writer(
-            effect,
-            Appender(&mut self.encoded),
-            bincode::config::standard(),
-        )
-        .expect("a Vec takes any amount");
+        effect.append_to(&mut self.encoded);
     }
 
     /// Says that the transaction is there to free memory, so it may run while memory is full.

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::Probe;
 use super::storage::Quoted;
 use super::storage::map::Map;
 
@@ -83,8 +84,9 @@ impl Hash {
     }
 
     /// Starts loading a field into the cache, ahead of its use.
-    pub fn prefetch(&self, field: &[u8]) {
-        self.0.locate(field);
+    #[inline]
+    pub fn prefetch(&self, field: &[u8]) -> Probe<'_> {
+        Probe::bucket(self.0.locate(field))
     }
 
     /// The fields and values; in the order of insertion while

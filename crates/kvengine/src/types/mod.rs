@@ -14,6 +14,7 @@
 mod bitmap;
 mod hash;
 mod hll;
+mod probe;
 mod serde_impls;
 mod set;
 mod storage;
@@ -23,6 +24,8 @@ mod zset;
 pub use bitmap::{Bitmap, BitmapIter, InvalidBlock};
 pub use hash::Hash;
 pub use hll::{Hll, InvalidHll};
+pub use probe::Probe;
 pub use set::{Member, Set};
+pub(crate) use storage::key::same;
 pub use table::Table;
 pub use zset::{ZSet, ZSetIter};

@@ -7,10 +7,10 @@
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitXor, Deref, Sub};
 
-use super::Bitmap;
 use super::storage::Quoted;
 use super::storage::ints::Ints;
 use super::storage::map::{Map, SMALL_LEN_MAX};
+use super::{Bitmap, Probe};
 
 const INTS_LEN_MAX: usize = 512;
 /// Cursors below this are ids, and the others walk the text.
@@ -141,13 +141,16 @@ impl Set {
     }
 
     /// Starts loading a member into the cache, ahead of its use.
-    pub fn prefetch(&self, member: &[u8]) {
-        if let Encoding::Mixed(mixed) = &self.0 {
-            match parse_id(member) {
+    #[inline]
+    pub fn prefetch(&self, member: &[u8]) -> Option<Probe<'_>> {
+        match &self.0 {
+            Encoding::Ints(ints) => ints.prefetch(),
+            Encoding::Mixed(mixed) => match parse_id(member) {
                 Some(id) => mixed.ids.prefetch(id),
-                None => _ = mixed.text.locate(member),
-            }
+                None => return Some(Probe::bucket(mixed.text.locate(member))),
+            },
         }
+        None
     }
 
     /// The members; in numeric order while [compact](Self::is_compact).

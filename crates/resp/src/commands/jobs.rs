@@ -30,15 +30,29 @@ const fn job(
 #[rustfmt::skip]
 pub const ROWS: &[Row] = &[
     job("COUPON.PAID campaign user order amount segment [AT time] [CURRENCY currency] [CHANNEL channel] [METHOD method] [SOURCE source] [RISK risk] [FINGERPRINT kind value ...]",
-        "Records a paid order, grants the pack if it earns one, and gives the status, 1 to 5.", Access::Write, paid),
+        "Records a paid order, grants the pack if it earns one, and gives the status, 1 to 5.", Access::Write, paid)
+        .hinted(|handles, name, run| handles.campaign(name).map(|it| it.prefetch_orders(subjects(run)))),
     job("COUPON.STATUS campaign user [order]", "Gives the status after that order, or after the user's latest qualifying one.", Access::Read, status),
-    job("VOTE.POST board poster title link [GROUP group ...] [ID id] [AT time]", "Posts an article and gives its id. An empty link is none.", Access::Write, post),
-    job("VOTE.CAST board article user [1 | -1 | 0] [AT time]", "Casts, changes or retracts a vote, and gives the article's votes.", Access::Write, cast),
+    job("VOTE.POST board poster title link [GROUP group ...] [ID id] [AT time]", "Posts an article and gives its id. An empty link is none.", Access::Write, post)
+        .hinted(|handles, name, run| handles.board(name).map(|it| it.prefetch_posts(first_groups(run)))),
+    job("VOTE.CAST board article user [1 | -1 | 0] [AT time]", "Casts, changes or retracts a vote, and gives the article's votes.", Access::Write, cast)
+        .hinted(|handles, name, run| handles.board(name).map(|it| it.prefetch_votes(subjects(run)))),
     job("VOTE.PAGE board [ORDER order] [GROUP group ...] [PAGE page] [LIMIT limit]",
         "Gives a page of articles, each a map of `id`, `title`, `link`, `poster`, `posted_at`, `ups`, `downs`, `votes`, `score` and `groups`.", Access::Read, page),
-    job("UV.VISIT site path visitor [AT time]", "Counts a visit.", Access::Write, visit),
+    job("UV.VISIT site path visitor [AT time]", "Counts a visit.", Access::Write, visit)
+        .hinted(|handles, name, run| handles.site(name).map(|it| it.prefetch_visits(subjects(run)))),
     job("UV.COUNT site from to [PATH path]", "Gives the unique visitors on those days, of one page or the whole site.", Access::Read, count),
 ];
+
+/// The two arguments after the name of each command's campaign, board or site.
+fn subjects<'a>(run: &[Args<'a>]) -> impl Iterator<Item = [&'a [u8]; 2]> {
+    run.iter().map(|args| [args[1], args[2]])
+}
+
+fn first_groups<'a>(posts: &[Args<'a>]) -> impl Iterator<Item = &'a [u8]> {
+    let group = |args: Args<'a>| Some(args[4..].chunks_exact(2).find(|it| is(it[0], "GROUP"))?[1]);
+    posts.iter().map(move |args| group(args).unwrap_or_default())
+}
 
 /// One event loop's handles. The last of each kind is kept, as the next command most likely names it.
 pub struct Handles {

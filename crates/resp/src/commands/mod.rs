@@ -44,6 +44,9 @@ pub type Args<'a> = &'a [&'a [u8]];
 type KeysHandler = fn(&mut Keys, Args, &mut Reply) -> Result<Written>;
 type ContextHandler = fn(&mut Context, Args) -> Result<Written>;
 
+/// Readies the cache for a run of one command, given the name that they share and their arguments.
+type Hint = fn(&mut Handles, &[u8], &[Args]) -> Result<(), kvengine::Invalid>;
+
 #[derive(Clone, Copy)]
 pub enum Handler {
     /// Works on the plain keyspace.
@@ -90,6 +93,7 @@ struct Row {
     is_immediate: bool,
     /// It is refused after `MULTI`.
     is_lone: bool,
+    hint: Option<Hint>,
 }
 
 impl Row {
@@ -99,7 +103,7 @@ impl Row {
         access: Access,
         handler: Handler,
     ) -> Self {
-        Self { usage, summary, access, handler, is_immediate: false, is_lone: false }
+        Self { usage, summary, access, handler, is_immediate: false, is_lone: false, hint: None }
     }
 
     const fn access(self, access: Access) -> Self {
@@ -108,6 +112,10 @@ impl Row {
 
     const fn lone(self) -> Self {
         Self { is_lone: true, ..self }
+    }
+
+    const fn hinted(self, hint: Hint) -> Self {
+        Self { hint: Some(hint), ..self }
     }
 
     const fn immediate(self) -> Self {

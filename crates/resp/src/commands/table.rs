@@ -17,11 +17,12 @@ pub struct Command {
     pub name: String,
     pub(super) usage: String,
     pub(super) summary: &'static str,
-    pub(super) group: &'static str,
+    pub group: &'static str,
     pub access: Access,
     pub handler: Handler,
     pub is_immediate: bool,
     pub is_lone: bool,
+    pub hint: Option<super::Hint>,
     pub shape: Shape,
     pub(super) subcommands: Vec<Command>,
 }
@@ -38,6 +39,7 @@ impl Command {
             handler: row.handler,
             is_immediate: row.is_immediate,
             is_lone: row.is_lone,
+            hint: row.hint,
             shape: Shape::of(arguments, name.split('|').count()),
             subcommands: Vec::new(),
         }

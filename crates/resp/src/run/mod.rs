@@ -27,8 +27,7 @@ use crate::{
     },
 };
 
-/// About as many cache misses as can be in flight before the first is needed.
-const BATCH_LEN_MAX: usize = 64;
+const BATCH_LEN_MAX: usize = kvengine::keyspace::PREFETCH_LEN;
 /// After this many, other connections get their turn.
 const REQUESTS_PER_TURN: usize = 4096;
 

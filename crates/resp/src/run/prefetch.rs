@@ -1,45 +1,68 @@
 //! Starts the cache misses of a whole batch at once, so that they overlap.
+//!
+//! These are only hints: it does not matter if a command before changes the key or the database.
 
-use kvengine::{Hll, keyspace::Value};
+use kvengine::Hll;
+use smallvec::SmallVec;
 
-use super::{Context, Request};
+use super::{BATCH_LEN_MAX, Context, Request};
 use crate::wire::number::parse_integer;
 
+/// For fewer commands on one campaign, board or site, a hint costs more than it saves.
+const HINTED_JOBS_MIN: usize = 4;
+
 impl Context<'_> {
-    /// Only a hint: it does not matter if a command before changes the key or the database.
     pub(super) fn prefetch(&mut self, requests: &[Request], words: &[&[u8]]) {
-        let target = |request: &Request| {
+        if self.session.role.is_some() && self.session.transaction.is_none() {
+            self.prefetch_jobs(requests, words);
+            self.prefetch_plain(requests, words);
+        }
+    }
+
+    fn prefetch_jobs(&mut self, requests: &[Request], words: &[&[u8]]) {
+        let args = |request: &Request| words[request.words.clone()].get(1..).unwrap_or_default();
+        let subject = |it: &Request| (it.command.map(std::ptr::from_ref), args(it).first());
+        if !requests.iter().any(|request| request.command.is_some_and(|it| it.hint.is_some())) {
+            return;
+        }
+        for run in requests.chunk_by(|a, b| subject(a) == subject(b)) {
+            if let Some(command) = run[0].command.filter(|_| run.len() >= HINTED_JOBS_MIN)
+                && let Some(hint) = command.hint
+            {
+                let whole = run.iter().map(args).filter(|args| command.shape.accepts(args.len()));
+                let run: SmallVec<[_; BATCH_LEN_MAX]> = whole.collect();
+                if let Some(first) = run.first() {
+                    // The commands report a bad name.
+                    let _ = hint(&mut self.turn.handles, first[0], &run);
+                }
+            }
+        }
+    }
+
+    fn prefetch_plain(&mut self, requests: &[Request], words: &[&[u8]]) {
+        let (mut elements, mut offsets) =
+            (SmallVec::<[_; BATCH_LEN_MAX]>::new(), SmallVec::<[_; BATCH_LEN_MAX]>::new());
+        for request in requests {
             let words = &words[request.words.clone()];
-            let element = words.get(request.command?.shape.element?)?;
-            Some((words[1], *element))
-        };
-        let may_run = self.session.role.is_some() && self.session.transaction.is_none();
-        if !may_run || !requests.iter().any(|request| target(request).is_some()) {
+            let Some(command) = request.command else { continue };
+            let Some(&element) = command.shape.element.and_then(|at| words.get(at)) else {
+                continue;
+            };
+            match command.group {
+                "bitmap" => offsets.push((words[1], parse_integer(element).unwrap_or(0) as u64)),
+                "hyperloglog" => offsets.push((words[1], Hll::register_of(element).0.into())),
+                _ => elements.push((words[1], element)),
+            }
+        }
+        if elements.is_empty() && offsets.is_empty() {
             return;
         }
         let database = usize::from(self.session.database);
-        let Ok((keys, _)) = self.keys() else { return };
-        let Some(space) = keys.databases().get(database) else { return };
-        let mut scores = smallvec::SmallVec::<[_; super::BATCH_LEN_MAX]>::new();
-        let mut last: (&[u8], _) = (&[], None);
-        for (key, element) in requests.iter().filter_map(target) {
-            if key != last.0 {
-                last = (key, space.values.get(key));
-            }
-            match last.1 {
-                Some(Value::Hash(hash)) => hash.prefetch(element),
-                Some(Value::Set(set)) => set.prefetch(element),
-                Some(Value::ZSet(zset)) => {
-                    zset.prefetch(element);
-                    scores.push((zset, element));
-                }
-                Some(Value::BitString(bits)) => {
-                    bits.ones.prefetch(parse_integer(element).unwrap_or(0) as u64);
-                }
-                Some(Value::Hll(sketch)) => sketch.prefetch(Hll::register_of(element).0),
-                _ => {}
-            }
+        if let Ok((keys, _)) = self.keys()
+            && let Some(space) = keys.databases().get(database)
+        {
+            space.prefetch(elements.iter().copied());
+            space.prefetch_offsets(offsets.iter().copied());
         }
-        scores.into_iter().for_each(|(zset, member)| zset.prefetch_score(member));
     }
 }

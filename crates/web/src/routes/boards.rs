@@ -68,7 +68,13 @@ fn is_no_board(error: &Error) -> bool {
 }
 
 async fn post(AtBoard(board): AtBoard, articles: OneOrMany<NewArticle>) -> Reply<Article> {
-    articles.submit(|article| board.submit_post(article), is_no_board).await
+    articles
+        .submit(
+            |run| board.prefetch_posts(run.map(|it| it.groups.first().map_or("", |group| group))),
+            |article| board.submit_post(article),
+            is_no_board,
+        )
+        .await
 }
 
 async fn page(AtBoard(board): AtBoard, Query(query): Query<PageQuery>) -> Reply<Page> {
@@ -107,7 +113,13 @@ async fn delete_article(AtBoard(board): AtBoard, AtArticle(id): AtArticle) -> Re
 }
 
 async fn vote(AtBoard(board): AtBoard, votes: OneOrMany<Vote>) -> Reply<Voted> {
-    votes.submit(|vote| board.submit_vote(vote), is_no_board).await
+    votes
+        .submit(
+            |run| board.prefetch_votes(run.map(|vote| [&*vote.article, &vote.user])),
+            |vote| board.submit_vote(vote),
+            is_no_board,
+        )
+        .await
 }
 
 async fn remove_voter(AtBoard(board): AtBoard, AtUser(user): AtUser) -> Reply<Removed> {

@@ -59,7 +59,11 @@ async fn delete(AtCampaign(campaign): AtCampaign, Query(confirm): Query<Confirm>
 
 async fn order(AtCampaign(campaign): AtCampaign, orders: OneOrMany<Order>) -> Reply<Receipt> {
     orders
-        .submit(|order| campaign.submit_order(order), |error| matches!(error, Error::NoCampaign(_)))
+        .submit(
+            |run| campaign.prefetch_orders(run.map(|order| [&*order.user, &order.order])),
+            |order| campaign.submit_order(order),
+            |error| matches!(error, Error::NoCampaign(_)),
+        )
         .await
 }
 

@@ -69,7 +69,11 @@ async fn delete(AtSite(site): AtSite, Query(confirm): Query<Confirm>) -> Reply<D
 
 async fn visit(AtSite(site): AtSite, visits: OneOrMany<Visit>) -> Reply<Recorded> {
     visits
-        .submit(|visit| site.submit_visit(visit), |error| matches!(error, Error::NotFound { .. }))
+        .submit(
+            |run| site.prefetch_visits(run.map(|visit| [&*visit.path, &visit.visitor])),
+            |visit| site.submit_visit(visit),
+            |error| matches!(error, Error::NotFound { .. }),
+        )
         .await
 }
 

@@ -54,7 +54,6 @@ pub fn scatter(words: &mut Words, lows: &[u16], change: impl Fn(u64, u64) -> u64
 /// touches fewer cache lines.
 #[inline]
 pub fn search(lows: &[u16], low: u16) -> Result<usize, usize> {
-    const WINDOW: usize = 64;
     if lows.len() > 2 * WINDOW {
         let start = guess(lows, low).saturating_sub(WINDOW / 2).min(lows.len() - WINDOW);
         let window = &lows[start..start + WINDOW];
@@ -65,6 +64,9 @@ pub fn search(lows: &[u16], low: u16) -> Result<usize, usize> {
     }
     lows.binary_search(&low)
 }
+
+/// How many values around the guess a search reads.
+const WINDOW: usize = 64;
 
 #[inline]
 fn guess(lows: &[u16], low: u16) -> usize {
@@ -83,7 +85,11 @@ impl<'a> View<'a> {
     #[inline]
     pub fn prefetch(self, low: u16) {
         match self {
-            Self::Array(lows) => _ = lows.get(guess(lows, low)).map(prefetch),
+            // An insertion moves all that follows.
+            Self::Array(lows) => {
+                let from = guess(lows, low).saturating_sub(WINDOW / 2);
+                lows[from..].iter().step_by(32).take(12).for_each(prefetch);
+            }
             Self::Bits(words) => prefetch(&words[word_and_bit(low).0]),
         }
     }

@@ -96,6 +96,21 @@ impl Bucket {
         prefetch_lines::<LINES>(&self.0[..len]);
     }
 
+    #[inline]
+    pub fn prefetch_tags(&self) {
+        prefetch_lines::<3>(&self.0[..self.0.len().min(HEADER_LEN + 2 * WIDE)]);
+    }
+
+    /// Asks for the first record with this tag, and for where a new one would go.
+    #[inline]
+    pub fn prefetch_record(&self, tag: u8) {
+        if let Some((_, record)) = self.find(tag, Some) {
+            prefetch_lines::<2>(record.bytes);
+        }
+        let free_end = self.0.len() - self.end().offset;
+        prefetch_lines::<2>(&self.0[free_end.saturating_sub(64)..free_end]);
+    }
+
     /// The first record with this tag that `accept` maps to something.
     #[inline(always)]
     pub fn find<'a, T>(

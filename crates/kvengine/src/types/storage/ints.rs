@@ -4,9 +4,10 @@
 //! count << 3 | (width - 1): u16 | little-endian values | free
 //! ```
 
-use super::{is_oversized, size_class};
+use super::{is_oversized, prefetch, size_class};
 
 const HEADER_LEN: usize = 2;
+const PREFETCHED_LINES_MAX: usize = 32;
 const LEN_MAX: usize = (u16::MAX >> 3) as usize;
 
 #[derive(Clone, Default)]
@@ -105,8 +106,15 @@ impl Ints {
         with_values!(self, values => values.iter().map(widen).collect())
     }
 
+    /// An insertion reads or moves most of the array, so this asks for all of it.
+    #[inline]
     pub fn prefetch(&self) {
-        super::prefetch_lines::<8>(&self.0);
+        self.0
+            .iter()
+            .step_by(64)
+            .chain(self.0.last())
+            .take(PREFETCHED_LINES_MAX)
+            .for_each(prefetch);
     }
 
     /// Inserts a value where `search` said it would go.

@@ -50,3 +50,25 @@ pub fn same(a: &[u8], b: &[u8]) -> bool {
             _ => a == b,
         }
 }
+
+/// `a < b`, sparing short keys of one length the call to `memcmp`.
+#[inline(always)]
+pub fn sorts_before(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn ends(bytes: &[u8]) -> Option<u64> {
+        let word = |bytes: &[u8; 4]| u64::from(u32::from_be_bytes(*bytes));
+        Some(word(bytes.first_chunk()?) << 32 | word(bytes.last_chunk()?))
+    }
+    if a.len() == b.len() && (4..=8).contains(&a.len()) { ends(a) < ends(b) } else { a < b }
+}
+
+#[cfg(test)]
+proptest::proptest! {
+    #[test]
+    fn short_cuts_agree_with_slices(a in "[ab]{0,10}", b in "[ab]{0,10}") {
+        for b in [&b, &b[..b.len().min(a.len())]] {
+            assert_eq!(sorts_before(a.as_bytes(), b.as_bytes()), *a < *b);
+            assert_eq!(same(a.as_bytes(), b.as_bytes()), a == b);
+        }
+    }
+}

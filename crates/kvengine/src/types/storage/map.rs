@@ -51,18 +51,14 @@ impl<const USUAL: usize> Map<USUAL> {
         }
     }
 
-    /// A key's hash and bucket, which is on its way into the cache.
+    /// A key's hash and bucket.
     #[inline(always)]
     pub fn locate(&self, key: &[u8]) -> (u32, &Bucket) {
         match self {
             Self::Small(bucket) => (hash(0, key), bucket),
             Self::Large(large) => {
                 let hash = hash(large.salt, key);
-                let bucket = large.buckets.bucket(hash);
-                if large.len > CACHED_LEN_MAX {
-                    bucket.prefetch::<12>();
-                }
-                (hash, bucket)
+                (hash, large.buckets.bucket(hash))
             }
         }
     }
@@ -70,6 +66,9 @@ impl<const USUAL: usize> Map<USUAL> {
     #[inline(always)]
     fn find(&self, key: &[u8]) -> (u32, Option<(Slot, &[u8])>) {
         let (hash, bucket) = self.locate(key);
+        if matches!(self, Self::Large(large) if large.len > CACHED_LEN_MAX) {
+            bucket.prefetch::<8>();
+        }
         (hash, self.entries().find(bucket, tag_of(hash), key))
     }
 

@@ -5,6 +5,7 @@
 
 use crate::types::storage::bucket::{Bucket, Record, Slot};
 use crate::types::storage::entry::Entries;
+use crate::types::storage::key::sorts_before;
 
 const SCORE_LEN: usize = size_of::<f64>();
 
@@ -14,7 +15,7 @@ pub type Elements = Entries<SCORE_LEN>;
 /// Whether `a` sorts before `b`: by score, then by member.
 #[inline(always)]
 pub fn precedes(a: (f64, &[u8]), b: (f64, &[u8])) -> bool {
-    a.0 < b.0 || (a.0 == b.0 && a.1 < b.1)
+    a.0 < b.0 || (a.0 == b.0 && sorts_before(a.1, b.1))
 }
 
 #[inline(always)]

@@ -11,7 +11,8 @@ use std::fmt;
 use std::ops::Range;
 
 use self::leaf::{Elements, decode_score};
-use self::tree::Tree;
+pub(super) use self::tree::Tree;
+use super::Probe;
 use super::storage::bucket::{Bucket, Records};
 use super::storage::entry::{is_short, tag_of};
 use super::storage::map::SMALL_LEN_MAX;
@@ -192,18 +193,13 @@ impl ZSet {
     }
 
     /// Starts loading the way to a member into the cache, ahead of its use.
-    pub fn prefetch(&self, member: &[u8]) {
-        if let Encoding::Large(tree) = &self.0 {
-            tree.prefetch(member);
+    #[inline]
+    pub fn prefetch(&self, member: &[u8]) -> Option<Probe<'_>> {
+        match &self.0 {
+            Encoding::Small(bucket) => bucket.prefetch::<24>(),
+            Encoding::Large(tree) => return Some(Probe::tree(tree, tree.hash(member))),
         }
-    }
-
-    /// Starts loading the member itself: a second stage, to follow
-    /// [`prefetch`](Self::prefetch) a few members behind.
-    pub fn prefetch_score(&self, member: &[u8]) {
-        if let Encoding::Large(tree) = &self.0 {
-            tree.prefetch_leaf(member);
-        }
+        None
     }
 
     /// How many members sort before this one.
@@ -264,8 +260,11 @@ impl ZSet {
         let (few, many) = if is_smaller { (self, other) } else { (other, self) };
         let (mut far, mut near) = (few.iter().skip(8), few.iter().skip(3));
         let common = few.iter().filter_map(|(member, a)| {
-            far.next().inspect(|(member, _)| many.prefetch(member));
-            near.next().inspect(|(member, _)| many.prefetch_score(member));
+            far.next().inspect(|(member, _)| _ = many.prefetch(member));
+            near.next()
+                .and_then(|(member, _)| many.prefetch(member))
+                .into_iter()
+                .for_each(Probe::follow);
             let b = many.score(member)?;
             Some((member, if is_smaller { combine(a, b) } else { combine(b, a) }))
         });

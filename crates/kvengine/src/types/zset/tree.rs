@@ -143,12 +143,14 @@ impl Tree {
         self.leaves.hash(member)
     }
 
-    pub fn prefetch_leaf(&self, member: &[u8]) {
-        self.leaves.index.find(self.hash(member), |leaf| Some(self.leaves.fetch(leaf)));
+    pub fn prefetch_index(&self, hash: u32) {
+        self.leaves.index.prefetch(hash);
     }
 
-    pub fn prefetch(&self, member: &[u8]) {
-        self.leaves.index.prefetch(self.hash(member));
+    pub fn prefetch_leaf(&self, hash: u32) {
+        if let Some(leaf) = self.leaves.index.find(hash, Some) {
+            self.leaves.get(leaf).prefetch::<24>();
+        }
     }
 
     #[inline]

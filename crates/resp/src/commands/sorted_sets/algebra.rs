@@ -1,7 +1,7 @@
 //! Unions, intersections and differences, in which a plain set counts with every score 1.
 
 use hashbrown::HashMap;
-use kvengine::{Set, ZSet, keyspace::Value};
+use kvengine::{Set, ZSet, keyspace::Value, types::Probe};
 
 use crate::{
     commands::{
@@ -75,12 +75,13 @@ impl<'a> Source<'a> {
     fn sift(self, members: &mut Vec<(Owned, f64)>, keep: impl Fn(&mut f64, Option<f64>) -> bool) {
         match self {
             Self::Sorted(zset) => {
-                members.iter().for_each(|(member, _)| zset.prefetch(member));
-                members.iter().for_each(|(member, _)| zset.prefetch_score(member));
+                let probes: Vec<_> =
+                    members.iter().filter_map(|(it, _)| zset.prefetch(it)).collect();
+                probes.into_iter().for_each(Probe::follow);
                 members.retain_mut(|(member, score)| keep(score, zset.score(member)));
             }
             Self::Plain(set) => {
-                members.iter().for_each(|(member, _)| set.prefetch(member));
+                members.iter().for_each(|(member, _)| _ = set.prefetch(member));
                 members
                     .retain_mut(|(member, score)| keep(score, set.contains(member).then_some(1.0)));
             }

@@ -1,0 +1,61 @@
+//! Hints that start many cache misses at once, so that they overlap. They change no result.
+//!
+//! Reaching an element takes several loads, each of which needs the last. So every step is taken for
+//! all the elements before the next step is taken for any.
+
+use smallvec::SmallVec;
+
+use super::{Keyspace, Value};
+use crate::types::same;
+
+/// About as many misses as the first cache can hold the lines of.
+pub const PREFETCH_LEN: usize = 64;
+
+impl Keyspace {
+    /// Starts loading these fields of hashes, and members of sets and sorted sets, each after its key.
+    #[inline]
+    pub fn prefetch<K: AsRef<[u8]>, E: AsRef<[u8]>>(&self, targets: impl Iterator<Item = (K, E)>) {
+        let found = self.locate(targets);
+        let mut probes = SmallVec::<[_; PREFETCH_LEN]>::new();
+        for (value, element) in &found {
+            probes.extend(match value {
+                Value::Hash(hash) => Some(hash.prefetch(element.as_ref())),
+                Value::Set(set) => set.prefetch(element.as_ref()),
+                Value::ZSet(zset) => zset.prefetch(element.as_ref()),
+                _ => None,
+            });
+        }
+        probes.iter().for_each(|probe| probe.follow());
+    }
+
+    /// The same for bits of bitmaps, and registers of HyperLogLogs.
+    #[inline]
+    pub fn prefetch_offsets<K: AsRef<[u8]>>(&self, targets: impl Iterator<Item = (K, u64)>) {
+        for &(value, offset) in &self.locate(targets) {
+            match value {
+                Value::Bitmap(ones) => ones.prefetch(offset),
+                Value::BitString(bits) => bits.ones.prefetch(offset),
+                Value::Hll(sketch) => sketch.prefetch(offset as u16),
+                _ => {}
+            }
+        }
+    }
+
+    #[inline]
+    fn locate<K: AsRef<[u8]>, E>(
+        &self,
+        targets: impl Iterator<Item = (K, E)>,
+    ) -> SmallVec<[(&Value, E); PREFETCH_LEN]> {
+        let (mut found, mut last_key, mut value) = (SmallVec::new(), None::<K>, None);
+        for (key, element) in targets {
+            if !last_key.as_ref().is_some_and(|last| same(last.as_ref(), key.as_ref())) {
+                value = self.values.get(key.as_ref());
+                last_key = Some(key);
+            }
+            if let Some(value) = value {
+                found.push((value, element));
+            }
+        }
+        found
+    }
+}
