@@ -4,7 +4,7 @@
 //! 2³² is its own; any other id gets the next number from 2³² up, from the site's
 //! dictionary. Invariant: a number is never given out twice, even after forgetting.
 
-use kvengine::{Hll, Read, Writes, row};
+use kvengine::{Hll, Read, Writes, keyspace::PREFETCH_LEN, row};
 use smallvec::{SmallVec, smallvec};
 
 use crate::cell::{Cell, Mark, WHOLE_SITE};
@@ -67,15 +67,20 @@ pub(crate) fn record<N: Names + ?Sized>(
     let mut known: SmallVec<[Option<(Mark, Day)>; 1]> = smallvec![None; visitors.count()];
     let mut on_page = SmallVec::<[Mark; 2]>::new();
     let mut on_site = SmallVec::<[Mark; 2]>::new();
-    if hits.len() > 1 {
-        let mut ids = (0..visitors.count() as u32).map(|index| visitors.name(index));
-        read.hash_prefetch(keys::DICTIONARY, &mut ids);
-    }
     // Latest first, so that a visitor is first met on their last day.
     for of_day in hits.chunk_by(|a, b| a.day == b.day).rev() {
         let day = of_day[0].day;
+        let (mut runs, mut done, mut prefetched) = (of_day.chunks(PREFETCH_LEN), 0, 0);
         for of_page in of_day.chunk_by(|a, b| a.page == b.page) {
             for of_visitor in of_page.chunk_by(|a, b| a.visitor == b.visitor) {
+                while hits.len() > 1
+                    && prefetched <= done
+                    && let Some(run) = runs.next()
+                {
+                    prefetch(read, run, (pages, visitors));
+                    prefetched += run.len();
+                }
+                done += of_visitor.len();
                 let index = of_visitor[0].visitor;
                 let (mark, site_day) = known[index as usize]
                     .get_or_insert_with(|| numbering.mark(read, writes, visitors.name(index), day));
@@ -99,6 +104,13 @@ pub(crate) fn record<N: Names + ?Sized>(
     if let Some(given) = numbering.given {
         writes.put_number(keys::COUNTERS, keys::NUMBERS_GIVEN, given);
     }
+}
+
+/// Starts loading the rows and numbers that a run of one day's hits will read.
+fn prefetch<N: Names + ?Sized>(read: &dyn Read, run: &[Hit], (pages, visitors): (&N, &N)) {
+    read.hash_prefetch(keys::DICTIONARY, &mut run.iter().map(|hit| visitors.name(hit.visitor)));
+    let of_pages = run.chunk_by(|a, b| a.page == b.page);
+    read.hash_prefetch(&keys::pages(run[0].day), &mut of_pages.map(|of| pages.name(of[0].page)));
 }
 
 struct Numbering<'a> {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Article, Board, Error, Order,
     lists::{Layout, List},
-    rows::{Sequence, list_key},
+    rows::{Sequence, list_key, load_all},
 };
 
 const MERGED_GROUPS_MAX: usize = 200;
@@ -192,9 +192,9 @@ impl Request {
         layout: &Layout,
         read: &dyn Read,
     ) -> Result<Page, Error> {
-        let mut articles = Vec::with_capacity(found.len());
-        for position in found.iter().take(self.limit) {
-            let Some((content, standing)) = position.sequence.load(read)? else { continue };
+        let shown = &found[..found.len().min(self.limit)];
+        let mut articles = Vec::with_capacity(shown.len());
+        for (content, standing) in load_all(shown.iter().map(|it| it.sequence), read)? {
             if !standing.hidden {
                 let my_vote =
                     self.query.viewer.as_ref().map(|viewer| standing.side_of(viewer, read));

@@ -65,6 +65,28 @@ impl Sequence {
     }
 }
 
+/// Those of the articles that have not been deleted. Each kind of row is asked for at once, so that
+/// the cache misses overlap.
+pub fn load_all(
+    sequences: impl Iterator<Item = Sequence>,
+    read: &dyn Read,
+) -> Result<Vec<(Content, Standing)>, StoreError> {
+    let members: SmallVec<[_; 32]> = sequences.map(Sequence::member).collect();
+    read.hash_prefetch(CONTENTS, &mut members.iter().map(|member| &member[..]));
+    let mut contents = Vec::with_capacity(members.len());
+    for member in &members {
+        contents.extend(read.row::<Content>(CONTENTS, member)?);
+    }
+    read.hash_prefetch(STANDINGS, &mut contents.iter().map(|content| content.id.as_bytes()));
+    let mut articles = Vec::with_capacity(contents.len());
+    for content in contents {
+        if let Some(standing) = read.row(STANDINGS, content.id.as_bytes())? {
+            articles.push((content, standing));
+        }
+    }
+    Ok(articles)
+}
+
 /// All that a vote needs of an article, kept apart from its text so that a vote rewrites little.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Standing {

@@ -28,7 +28,7 @@ pub struct Bench {
     #[arg(long, value_name = "TEXT")]
     only: Option<String>,
     /// How often each contender is measured, in turn. The median counts
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u64).range(1..=15))]
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=15))]
     repeats: u64,
     /// The release build of the server
     #[arg(long, hide = true)]

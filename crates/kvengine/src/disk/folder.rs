@@ -2,6 +2,7 @@
 
 use std::{
     fs, io,
+    ops::Range,
     os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
@@ -39,6 +40,8 @@ pub trait File: Send + Sync {
     fn truncate(&self, size: u64) -> io::Result<()>;
     /// Makes its contents and length durable.
     fn sync(&self) -> io::Result<()>;
+    /// A hint that these bytes, which are synced, will not be read soon.
+    fn uncache(&self, _bytes: Range<u64>) {}
 }
 
 /// A real folder, locked against other processes. What it creates is private to the owner.
@@ -136,5 +139,13 @@ impl File for fs::File {
 
     fn sync(&self) -> io::Result<()> {
         self.sync_data()
+    }
+
+    #[cfg(target_os = "linux")]
+    fn uncache(&self, bytes: Range<u64>) {
+        use rustix::fs::{Advice, fadvise};
+        if let len @ Some(_) = std::num::NonZeroU64::new(bytes.end - bytes.start) {
+            let _ = fadvise(self, bytes.start, len, Advice::DontNeed);
+        }
     }
 }

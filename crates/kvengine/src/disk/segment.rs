@@ -13,6 +13,9 @@ use super::{
 static ZEROS: [u8; 256 << 10] = [0; 256 << 10];
 /// For larger frames, writing every byte twice costs more than growing the file does.
 const ZEROED_FRAME_BYTES_MAX: usize = 64 << 10;
+/// Only a restart reads the log, so its pages are given back in steps of this size. The kernel then
+/// uses the same few again, which is quicker than finding new ones and evicts nothing else.
+const UNCACHE_STEP: u64 = 2 << 20;
 
 pub struct Segment {
     pub file: Arc<dyn File>,
@@ -21,6 +24,7 @@ pub struct Segment {
     pub end: u64,
     pub synced: u64,
     zeroed: u64,
+    uncached: u64,
 }
 
 impl Segment {
@@ -62,7 +66,7 @@ impl Segment {
     }
 
     fn at(file: Arc<dyn File>, header: FileHeader, end: u64) -> Self {
-        Self { file, header, end, synced: end, zeroed: end }
+        Self { file, header, end, synced: end, zeroed: end, uncached: 0 }
     }
 
     /// Writes `frame` after the others, and syncs it if asked to. A failure leaves `end` as it was.
@@ -77,6 +81,10 @@ impl Segment {
             }
             self.file.sync()?;
             self.synced = end;
+            let behind = end - end % UNCACHE_STEP;
+            if behind > self.uncached {
+                self.file.uncache(std::mem::replace(&mut self.uncached, behind)..behind);
+            }
         }
         self.end = end;
         Ok(())

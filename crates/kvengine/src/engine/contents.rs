@@ -1,12 +1,15 @@
 //! What one partition holds.
 
 use crate::{
-    keyspace::Keyspace,
+    keyspace::{Keyspace, PREFETCH_LEN},
     store::{Effect, Effects, StoreError},
 };
 
 /// How many databases the plain keyspace has. Other partitions use only the first.
 pub const DATABASES: u8 = 16;
+
+/// A transaction this long, such as part of a snapshot or an import, is worth reading ahead in.
+const LONG_BYTES_MIN: usize = 2048;
 
 #[derive(Debug)]
 pub struct Contents {
@@ -41,7 +44,11 @@ impl Contents {
     #[inline]
     pub fn apply(&mut self, effects: &[u8]) -> Result<(), StoreError> {
         let mut keys = &mut self.databases[0];
-        for effect in Effects::new(effects) {
+        let mut ahead = Effects::new(effects);
+        for (number, effect) in Effects::new(effects).enumerate() {
+            if number % PREFETCH_LEN == 0 && effects.len() >= LONG_BYTES_MIN {
+                keys.prefetch_effects(&mut ahead);
+            }
             match effect? {
                 Effect::UseDatabase { index } => keys = self.database(index),
                 effect => keys.apply(effect)?,

@@ -6,7 +6,10 @@
 use smallvec::SmallVec;
 
 use super::{Keyspace, Value};
-use crate::types::same;
+use crate::{
+    store::{Effect, Effects},
+    types::same,
+};
 
 /// About as many misses as the first cache can hold the lines of.
 pub const PREFETCH_LEN: usize = 64;
@@ -39,6 +42,23 @@ impl Keyspace {
                 _ => {}
             }
         }
+    }
+
+    /// The same for what the next few of `effects` change.
+    pub(crate) fn prefetch_effects(&self, effects: &mut Effects<'_>) {
+        let (mut elements, mut offsets) =
+            (SmallVec::<[_; PREFETCH_LEN]>::new(), SmallVec::<[_; PREFETCH_LEN]>::new());
+        for effect in effects.take(PREFETCH_LEN).flatten() {
+            match effect {
+                Effect::HashPut { key, field: element, .. }
+                | Effect::SetAdd { key, member: element }
+                | Effect::ZsetPut { key, member: element, .. } => elements.push((key, element)),
+                Effect::BitSet { key, offset } => offsets.push((key, offset)),
+                _ => {}
+            }
+        }
+        self.prefetch(elements.iter().copied());
+        self.prefetch_offsets(offsets.iter().copied());
     }
 
     #[inline]

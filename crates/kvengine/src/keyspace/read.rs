@@ -6,6 +6,9 @@ use crate::{
     types::{Bitmap, Hll, ZSet},
 };
 
+/// A hash this short is likely to be in the cache, so a hint would only cost.
+const CACHED_LEN_MAX: usize = 2048;
+
 /// The key's value, if it is a `$variant`.
 macro_rules! readable {
     ($keys:expr, $key:expr, $variant:ident) => {
@@ -30,7 +33,9 @@ impl Read for Keyspace {
     }
 
     fn hash_prefetch(&self, key: &[u8], fields: &mut dyn Iterator<Item = &[u8]>) {
-        self.prefetch(fields.map(|field| (key, field)));
+        if readable!(self, key, Hash).is_some_and(|hash| hash.len() > CACHED_LEN_MAX) {
+            self.prefetch(fields.map(|field| (key, field)));
+        }
     }
 
     fn hash_len(&self, key: &[u8]) -> u64 {

@@ -4,6 +4,7 @@
 //! Past a few entries, a directory of small hash tables holds their positions.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use hashbrown::HashTable;
 
@@ -31,7 +32,31 @@ type Index = Spiral<HashTable<u32>, SHARD_LOAD>;
 #[derive(Clone)]
 pub struct Table<V> {
     entries: Segmented<(Key, V)>,
-    index: Option<Index>,
+    index: Option<Box<(Index, Recent)>>,
+}
+
+/// Where keys were last found, by a hash far cheaper than the index's. A transaction names the same
+/// few keys as the one before it. Each guess is checked, so a stale one costs only time.
+struct Recent([AtomicU32; 64]);
+
+impl Recent {
+    #[inline(always)]
+    fn slot(&self, key: &[u8]) -> &AtomicU32 {
+        let byte = |byte: Option<&u8>| usize::from(byte.copied().unwrap_or(0));
+        &self.0[(byte(key.first()) * 5 + byte(key.last()) + key.len() * 23) % self.0.len()]
+    }
+}
+
+impl Default for Recent {
+    fn default() -> Self {
+        Self([const { AtomicU32::new(0) }; _])
+    }
+}
+
+impl Clone for Recent {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
 }
 
 /// The directory has used up the high bits, so this spreads the low ones to the
@@ -67,12 +92,24 @@ impl<V> Table<V> {
 
     #[inline]
     fn position(&self, key: &[u8]) -> Option<usize> {
-        let Some(index) = &self.index else {
+        let Some((index, recent)) = self.index.as_deref() else {
             return self.entries.head().iter().position(|(found, _)| same(found, key));
         };
+        let recent = recent.slot(key);
+        let guess = recent.load(Relaxed) as usize;
+        if guess < self.len() && same(&self.entries[guess].0, key) {
+            return Some(guess);
+        }
+        let at = self.search(index, key)?;
+        recent.store(at, Relaxed);
+        Some(at as usize)
+    }
+
+    #[inline(never)]
+    fn search(&self, index: &Index, key: &[u8]) -> Option<u32> {
         let hash = hash(0, key);
         let is_key = |&at: &u32| same(&self.entries[at as usize].0, key);
-        index.bucket(hash).find(in_shard(hash), is_key).map(|&at| at as usize)
+        index.bucket(hash).find(in_shard(hash), is_key).copied()
     }
 
     /// Whether the key is present.
@@ -117,7 +154,9 @@ impl<V> Table<V> {
             return at;
         }
         let (entries, first) = (&self.entries, if self.index.is_some() { last } else { 0 });
-        let index = self.index.get_or_insert_with(|| Index::with_capacity(0));
+        let (index, _) = &mut **self
+            .index
+            .get_or_insert_with(|| (Index::with_capacity(0), Recent::default()).into());
         for at in first..=last {
             let hash = hash_at(entries, at);
             add_position(index.bucket_mut(hash), entries, hash, at);
@@ -142,7 +181,7 @@ impl<V> Table<V> {
         let entries = &self.entries;
         if last <= UNINDEXED_LEN_MAX / 2 {
             self.index = None;
-        } else if let Some(index) = &mut self.index {
+        } else if let Some((index, _)) = self.index.as_deref_mut() {
             let (gone, moved) = (hash(0, key), hash_at(entries, last as u32));
             let shard = index.bucket_mut(gone);
             if let Ok(entry) = shard.find_entry(in_shard(gone), |&found| found as usize == at) {

@@ -21,8 +21,8 @@ struct Shape {
     count: u64,
 }
 
-const PIPELINED: Shape = Shape { via: Via::Resp, depth: 32, script_depth: 32, count: 320 * K };
-const SINGLY: Shape = Shape { via: Via::Resp, depth: 1, script_depth: 1, count: 80 * K };
+const PIPELINED: Shape = Shape { via: Via::Resp, depth: 32, script_depth: 32, count: 128 * K };
+const SINGLY: Shape = Shape { via: Via::Resp, depth: 1, script_depth: 1, count: 24 * K };
 
 fn standings(
     bench: &Bench,

@@ -71,7 +71,7 @@ fn race_on<const N: usize>(
     let mut addresses: Vec<_> = servers.iter().map(Contender::address).collect();
     addresses.extend((N == 4).then(start_idle_server).transpose()?);
     let mut shared = None;
-    let scores = race(bench, if depth == 1 { 80 * K } else { 1280 * K }, |index, numbers| {
+    let scores = race(bench, if depth == 1 { 24 * K } else { 320 * K }, |index, numbers| {
         shared.take_if(|_| index == 0);
         shared
             .get_or_insert_with(|| batches(name, size, numbers, depth))

@@ -12,7 +12,7 @@ use crate::{
     report::{self, Table},
 };
 
-const COUNT: u64 = 40 * K;
+const COUNT: u64 = 16 * K;
 const PROCESSES: [usize; 3] = [1, 2, 4];
 
 pub fn measure(bench: &Bench) -> Result<Vec<Table>> {
