@@ -44,3 +44,31 @@ fn client_reply_drops_replies_and_still_runs_the_commands() {
     );
     assert_eq!(client().send(script.as_bytes()), b":2\r\n+OK\r\n:4\r\n");
 }
+
+/// Runs of one command are prefetched for, from arguments that have not been checked yet.
+#[test]
+fn a_pipelined_run_answers_as_single_commands_do() {
+    let long = "x".repeat(300);
+    let odd = ["7", "ann", "", "4294967296", "GROUP", &long];
+    let at = ["AT", "1449889200"];
+    let shapes: [&[&str]; 6] = [
+        &["VOTE.POST", "news", "?", "Hello", "", "GROUP", "?", at[0], at[1]],
+        &["VOTE.CAST", "news", "1", "?", at[0], at[1]],
+        &["VOTE.CAST", "no/such", "?", "?"],
+        &["COUPON.PAID", "sale", "?", "?", "68", "new", at[0], at[1]],
+        &["UV.VISIT", "shop", "?", "?", at[0], at[1]],
+        &["UV.VISIT", "none", "?", "?"],
+    ];
+    let mut commands = Vec::new();
+    for shape in shapes {
+        for value in odd {
+            let words: Vec<_> = shape.iter().map(|&it| if it == "?" { value } else { it }).collect();
+            commands.extend((2..=words.len()).rev().map(|len| encode(&words[..len])));
+        }
+    }
+    let mut single = client();
+    let expected: Vec<_> = commands.iter().flat_map(|command| single.send(command)).collect();
+    let pipelined = String::from_utf8(client().send(&commands.concat())).unwrap();
+    assert_eq!(pipelined, String::from_utf8(expected).unwrap());
+    assert!(pipelined.starts_with("$1\r\n1\r\n") && pipelined.contains("+OK"), "{pipelined}");
+}
