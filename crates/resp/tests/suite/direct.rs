@@ -62,7 +62,8 @@ fn a_pipelined_run_answers_as_single_commands_do() {
     let mut commands = Vec::new();
     for shape in shapes {
         for value in odd {
-            let words: Vec<_> = shape.iter().map(|&it| if it == "?" { value } else { it }).collect();
+            let words: Vec<_> =
+                shape.iter().map(|&it| if it == "?" { value } else { it }).collect();
             commands.extend((2..=words.len()).rev().map(|len| encode(&words[..len])));
         }
     }
