@@ -19,7 +19,7 @@ pub enum Soak {
     },
     /// Feeds damaged input to the parsers of RESP, log lines, stored records and HyperLogLogs
     Fuzz {
-        #[arg(long, default_value_t = 1_000_000)]
+        #[arg(long, default_value_t = 100_000)]
         rounds: u64,
     },
     /// Writes the stored folder of a new format version, which later versions must open

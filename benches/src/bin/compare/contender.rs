@@ -33,8 +33,14 @@ pub enum Contender {
 impl Contender {
     /// Tally, Redis and Valkey, in that order.
     pub fn all(bench: &Bench, mode: Mode) -> Result<[Self; 3]> {
+        Self::all_with(bench, mode, &[])
+    }
+
+    /// The same, with these variables in Tally's environment.
+    pub fn all_with(bench: &Bench, mode: Mode, variables: &[(&str, &str)]) -> Result<[Self; 3]> {
         let dir = tempfile::tempdir()?;
         let mut command = Command::new("taskset");
+        command.envs(variables.iter().copied());
         command.args(["--cpu-list", &SERVER_CPU.to_string()]).arg(&bench.tally);
         command.args(["--durability", if mode == Mode::Memory { "none" } else { "always" }]);
         let server = Tally::spawn(command.arg("--data").arg(dir.path()))?;

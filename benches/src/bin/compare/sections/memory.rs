@@ -92,7 +92,8 @@ pub fn measure(bench: &Bench) -> Result<Vec<Table>> {
     for (title, rows) in [("Bytes an element", TYPES), ("Bytes for each", JOBS)] {
         let mut table = Table::new(&[title, "Tally", "Redis", "Valkey", "Tally's part"]);
         for (name, count, fill) in rows.iter().filter(|(name, ..)| bench.wants(name)) {
-            let servers = Contender::all(bench, Mode::Memory)?;
+            // Huge pages would round the growth to 2 MiB, which is all of it in some rows.
+            let servers = Contender::all_with(bench, Mode::Memory, &[("MIMALLOC_ALLOW_THP", "0")])?;
             let settled = || {
                 thread::sleep(SETTLING);
                 servers.iter().map(Contender::resident_bytes).collect::<Result<Vec<_>>>()

@@ -104,6 +104,10 @@ pub fn measure() -> Result<Vec<Table>> {
         "Top of this week, on a board a month old",
         &report::time(time_page(&month_old, week)?),
     ]);
+    for (age, articles) in [("a year", 182 * K), ("three years", 547 * K)] {
+        let took = time_page(&fill(articles, now)?.0, week)?;
+        rest.row([format!("The same after {age}"), report::time(took)]);
+    }
     rest.row(["The same after five years", &report::time(time_page(&large, week)?)]);
     rest.row(["Bytes a vote", &report::figure(vote_bytes)]);
     Ok(vec![pages, rest])
