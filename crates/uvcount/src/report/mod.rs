@@ -18,6 +18,8 @@ use crate::{Day, Error, Method, Period, Site, keys};
 
 const POINTS_MAX: usize = 10_000;
 const COHORTS_MAX: usize = 1000;
+/// How many consecutive visitors share an entry in the table of their cohorts.
+const NEIGHBOURS: u64 = 16;
 const STEPS_MAX: usize = 100;
 const PAGES_DEFAULT: usize = 100;
 /// A shorter range is tried day by day, which is quicker than listing the site's days.
@@ -198,13 +200,20 @@ impl Site {
         let empty = |(&start, later)| Cohort { start, visitors: 0, returned: vec![0; later] };
         let mut cohorts: Vec<_> = starts.iter().zip((0..starts.len()).rev()).map(empty).collect();
         // One pass over the visitors, where intersecting every pair of periods would be quadratic.
-        let mut cohort_of = AHashMap::new();
+        // Visitors come in order and their numbers cluster, so neighbours share one lookup.
+        let mut cohorts_of = AHashMap::<u64, [u16; NEIGHBOURS as usize]>::new();
         survey.gather(groups, Need::Who, |period, crowd| {
-            for visitor in crowd.members.iter() {
-                let first = *cohort_of.entry(visitor).or_insert(period);
-                match period - first {
-                    0 => cohorts[first].visitors += 1,
-                    later => cohorts[first].returned[later - 1] += 1,
+            let mut visitors = crowd.members.iter().peekable();
+            while let Some(run) = visitors.peek().map(|visitor| visitor / NEIGHBOURS) {
+                let of_run = cohorts_of.entry(run).or_insert([u16::MAX; _]);
+                while let Some(visitor) = visitors.next_if(|next| next / NEIGHBOURS == run) {
+                    let first = &mut of_run[(visitor % NEIGHBOURS) as usize];
+                    *first = (period as u16).min(*first);
+                    let first = usize::from(*first);
+                    match period - first {
+                        0 => cohorts[first].visitors += 1,
+                        later => cohorts[first].returned[later - 1] += 1,
+                    }
                 }
             }
         })?;
