@@ -30,8 +30,11 @@ pub(crate) struct Row<'a> {
 impl<'a> Row<'a> {
     #[inline]
     pub fn decode(bytes: &'a [u8]) -> Self {
-        Key::split_number(bytes)
-            .map_or_else(Self::default, |(views, listed)| Self { views, listed })
+        // Only a damaged row lists more, and it must still fit in `Numbers`.
+        Key::split_number(bytes).map_or_else(Self::default, |(views, listed)| Self {
+            views,
+            listed: &listed[..listed.len().min(LISTED_BYTES_MAX)],
+        })
     }
 
     /// Compares bytes rather than decoding: a number starts where another has ended.
@@ -194,5 +197,25 @@ fn put_blocks(writes: &mut Writes, key: &[u8], mut marks: Vec<Mark>) {
         writes.push(Effect::BitBlock { key, block: &block });
         block.clear();
         from = next;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use kvengine::keyspace::Keyspace;
+
+    use super::*;
+
+    #[test]
+    fn a_row_that_lists_too_much_can_still_be_changed() {
+        let (cell, mut keys) = (Cell::new(Method::Bitmap, Day::MIN, b"/"), Keyspace::default());
+        let (key, field) = cell.row_address();
+        keys.apply(Effect::HashPut { key, field, value: &[7; 230] }).unwrap();
+        let mut writes = Writes::default();
+        assert!(cell.remove(&keys, &mut writes.clone(), 7));
+        cell.add(&keys, &mut writes, 1, &[9]);
+        writes.effects().for_each(|effect| keys.apply(effect.unwrap()).unwrap());
+        assert_eq!(cell.row(&keys).views, 8);
+        assert!(cell.contains(&keys, 7) && cell.contains(&keys, 9));
     }
 }
