@@ -256,7 +256,7 @@ fn sketches(c: &mut Criterion) {
         0
     };
     points(c, ("hll", "estimator"), key, insert, &[("count", |it, _, _| it.estimate())]);
-    whole(c, "hll/union/tally", |len| month(len, Hll::insert), |days| Hll::count_union(days));
+    whole(c, "hll/union/tally", |len| month(len, Hll::insert), |days| Hll::union_of(days).count());
     whole(
         c,
         "hll/union/estimator",

@@ -73,6 +73,57 @@ fn a_batch_syncs_once() {
 }
 
 #[test]
+fn large_collections_that_change_during_a_snapshot_come_back_whole() {
+    const LEN: u32 = 40_000;
+    let member =
+        |number: u32| if number % 4 == 0 { number.to_string() } else { format!("m{number}") };
+    let contents = move |db: &Db| {
+        let read = db.transact(&partition(), move |read, _| {
+            let of = |it: String| {
+                let it = it.as_bytes();
+                (read.number(b"h", it), read.set_contains(b"s", it), read.zset_score(b"z", it))
+            };
+            let lens = [read.hash_len(b"h"), read.set_len(b"s"), read.zset_len(b"z")];
+            Ok::<_, StoreError>((lens, Vec::from_iter((0..2 * LEN).map(member).map(of))))
+        });
+        read.wait().unwrap()
+    };
+    let change = move |db: &Db, seed: u64, count: u32| {
+        let changed = db.transact(&partition(), move |_, writes| {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            for _ in 0..count {
+                let (it, value) = (member(rng.u32(..2 * LEN)).into_bytes(), rng.u16(..500));
+                if value < 100 {
+                    writes.hash_remove(b"h", &it);
+                    writes.set_remove(b"s", &it);
+                    writes.zset_remove(b"z", &it);
+                } else {
+                    writes.put_number(b"h", &it, value.into());
+                    writes.set_add(b"s", &it);
+                    writes.zset_put(b"z", &it, value.into());
+                }
+            }
+            Ok::<_, StoreError>(())
+        });
+        changed.wait().unwrap();
+    };
+    let dir = tempdir().unwrap();
+    let engine = Engine::open(dir.path()).unwrap();
+    let db = Db::new(engine.clone());
+    change(&db, 0, 2 * LEN);
+    let (mut snapshot, mut steps) = (engine.begin_snapshot().unwrap(), 0);
+    while snapshot.step().unwrap() {
+        steps += 1;
+        change(&db, steps, 2000);
+    }
+    snapshot.finish().unwrap();
+    let before = contents(&db);
+    assert!(steps > 8 && before.0.iter().all(|len| *len > 30_000));
+    drop((db, engine));
+    assert!(contents(&Db::open(dir.path()).unwrap()) == before);
+}
+
+#[test]
 fn full_memory_refuses_growth_but_not_reads_or_deletion() {
     let engine = Engine::in_memory();
     let db = Db::new(engine.clone());

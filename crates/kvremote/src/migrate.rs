@@ -157,6 +157,7 @@ fn digest(engine: &Engine, partition: &Partition) -> Result<u128, Error> {
                 }
                 Effect::PutHll { key, bytes } => (sketch_of(bytes)?.registers())
                     .for_each(|(index, rank)| add(Effect::HllRaise { key, index, rank })),
+                Effect::Arrange { .. } => {}
                 other => add(other),
             }
             Ok(())
@@ -184,6 +185,7 @@ fn holds(read: &dyn Read, effect: &Effect) -> bool {
             .is_ok_and(|ones| ones.iter().filter(|&offset| !read.bit(key, offset)).count() == 0),
         Effect::PutHll { key, bytes } => sketch_of(bytes)
             .is_ok_and(|sketch| *read.hll(key).unwrap_or(&Default::default()) == sketch),
+        Effect::Arrange { .. } => true,
         _ => false,
     }
 }

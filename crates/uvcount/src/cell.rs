@@ -30,11 +30,8 @@ pub(crate) struct Row<'a> {
 impl<'a> Row<'a> {
     #[inline]
     pub fn decode(bytes: &'a [u8]) -> Self {
-        // Only a damaged row lists more, and it must still fit in `Numbers`.
-        Key::split_number(bytes).map_or_else(Self::default, |(views, listed)| Self {
-            views,
-            listed: &listed[..listed.len().min(LISTED_BYTES_MAX)],
-        })
+        Key::split_number(bytes)
+            .map_or_else(Self::default, |(views, listed)| Self { views, listed })
     }
 
     /// Compares bytes rather than decoding: a number starts where another has ended.
@@ -102,10 +99,10 @@ impl<'a> Cell<'a> {
         Self { method, page, pages: keys::pages(day) }
     }
 
-    /// Calls `use_key` with the key of the visitors, which is built in place.
+    /// The key of the visitors.
     #[inline(always)]
-    pub fn with_key<T>(&self, use_key: impl FnOnce(&[u8]) -> T) -> T {
-        use_key(&keys::visitors(self.pages, self.page))
+    pub fn key(&self) -> Key {
+        keys::visitors(self.pages, self.page)
     }
 
     #[inline]
@@ -120,14 +117,14 @@ impl<'a> Cell<'a> {
         read.hash_get(key, field).map_or_else(Row::default, Row::decode)
     }
 
-    /// Adds views, and visitors who differ from each other. Once for each cell and operation.
+    /// Adds to its `row` views, and visitors who differ from each other. Once for each operation.
     #[inline]
-    pub fn add(&self, read: &dyn Read, writes: &mut Writes, views: u64, marks: &[Mark]) {
-        let row = self.row(read);
+    pub fn add(&self, row: Row, writes: &mut Writes, views: u64, marks: &[Mark]) {
         let (key, field) = self.row_address();
         let mut new_row = Numbers::of(row.views + views);
         let views_len = new_row.len;
-        if self.method == Method::Bitmap && (row.views == 0 || !row.listed.is_empty()) {
+        let is_listing = row.views == 0 || (1..=LISTED_BYTES_MAX).contains(&row.listed.len());
+        if self.method == Method::Bitmap && is_listing {
             new_row.len += row.listed.len();
             new_row.bytes[views_len..new_row.len].copy_from_slice(row.listed);
             let fits = marks.iter().filter(|&&mark| !row.lists(mark)).all(|&mark| {
@@ -140,7 +137,8 @@ impl<'a> Cell<'a> {
         }
         writes.hash_put(key, field, &new_row.bytes[..views_len]);
         // Adding is idempotent, and cheaper than first asking whether it is needed.
-        self.with_key(|key| match self.method {
+        let key = &self.key();
+        match self.method {
             Method::Bitmap if !row.listed.is_empty() || marks.len() >= BLOCK_MARKS_MIN => {
                 put_blocks(writes, key, row.listed().chain(marks.iter().copied()).collect());
             }
@@ -151,15 +149,15 @@ impl<'a> Cell<'a> {
             Method::Hll => marks
                 .iter()
                 .for_each(|&mark| writes.hll_raise(key, ((mark >> 8) as u16, mark as u8))),
-        });
+        }
     }
 
     /// Whether a visitor came, under an exact method.
     pub fn contains(&self, read: &dyn Read, mark: Mark) -> bool {
-        self.with_key(|key| match self.method {
-            Method::Hash => read.hash_get(key, Numbers::of(mark).as_bytes()).is_some(),
-            _ => read.bit(key, mark) | self.row(read).lists(mark),
-        })
+        match self.method {
+            Method::Hash => read.hash_get(&self.key(), Numbers::of(mark).as_bytes()).is_some(),
+            _ => read.bit(&self.key(), mark) | self.row(read).lists(mark),
+        }
     }
 
     /// Takes out a visitor, under an exact method, and says whether they were there. Views stay.
@@ -169,14 +167,17 @@ impl<'a> Cell<'a> {
         }
         let row = self.row(read);
         if self.method == Method::Hash {
-            self.with_key(|key| writes.hash_remove(key, Numbers::of(mark).as_bytes()));
+            writes.hash_remove(&self.key(), Numbers::of(mark).as_bytes());
         } else if row.listed.is_empty() {
-            self.with_key(|key| writes.bit_clear(key, mark));
+            writes.bit_clear(&self.key(), mark);
         } else {
             let (key, field) = self.row_address();
-            let mut new_row = Numbers::of(row.views);
-            row.listed().filter(|&listed| listed != mark).for_each(|other| new_row.push(other));
-            writes.hash_put(key, field, new_row.as_bytes());
+            let others = row.listed().filter(|&listed| listed != mark);
+            writes.hash_put(
+                key,
+                field,
+                &others.fold(Key::default().number(row.views), Key::number),
+            );
         }
         true
     }
@@ -185,13 +186,12 @@ impl<'a> Cell<'a> {
     pub fn delete(&self, writes: &mut Writes) {
         let (key, field) = self.row_address();
         writes.hash_remove(key, field);
-        self.with_key(|key| writes.delete(key));
+        writes.delete(&self.key());
     }
 }
 
-fn put_blocks(writes: &mut Writes, key: &[u8], mut marks: Vec<Mark>) {
-    marks.sort_unstable();
-    let marks = Bitmap::from_iter(marks);
+fn put_blocks(writes: &mut Writes, key: &[u8], marks: Vec<Mark>) {
+    let marks = Bitmap::from(marks);
     let (mut block, mut from) = (Vec::new(), 0);
     while let Some(next) = marks.encode_block(from, &mut block) {
         writes.push(Effect::BitBlock { key, block: &block });
@@ -210,12 +210,13 @@ mod tests {
     fn a_row_that_lists_too_much_can_still_be_changed() {
         let (cell, mut keys) = (Cell::new(Method::Bitmap, Day::MIN, b"/"), Keyspace::default());
         let (key, field) = cell.row_address();
-        keys.apply(Effect::HashPut { key, field, value: &[7; 230] }).unwrap();
+        keys.apply(Effect::HashPut { key, field, value: &[[7; 229].as_slice(), &[8]].concat() })
+            .unwrap();
         let mut writes = Writes::default();
         assert!(cell.remove(&keys, &mut writes.clone(), 7));
-        cell.add(&keys, &mut writes, 1, &[9]);
+        cell.add(cell.row(&keys), &mut writes, 1, &[9]);
         writes.effects().for_each(|effect| keys.apply(effect.unwrap()).unwrap());
         assert_eq!(cell.row(&keys).views, 8);
-        assert!(cell.contains(&keys, 7) && cell.contains(&keys, 9));
+        assert!([7, 8, 9].into_iter().all(|mark| cell.contains(&keys, mark)));
     }
 }

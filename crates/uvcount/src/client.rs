@@ -7,40 +7,41 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use ipnet::IpNet;
 use siphasher::sip128::SipHasher13;
 
-/// One end of a connection, as a log or header gives it.
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// One end of a connection.
+#[derive(Clone, Copy, Debug)]
 pub(crate) enum Host<'a> {
     Address(IpAddr),
-    /// A resolved host name, or whatever an anonymiser left.
-    Name(&'a [u8]),
+    /// As a log gives it: an address, a resolved host name, or whatever an anonymiser left. Most
+    /// lines never need to know which.
+    Logged(&'a [u8]),
 }
 
-impl<'a> Host<'a> {
-    pub fn parse(text: &'a [u8]) -> Self {
-        match address(text) {
-            Some(address) => Self::Address(address),
+impl Host<'_> {
+    pub fn address(self) -> Option<IpAddr> {
+        match self {
+            Self::Address(address) => Some(address),
             // How nginx and Apache name a proxy on the same machine.
-            None if text == b"unix:" || text == b"localhost" => {
-                Self::Address(Ipv4Addr::LOCALHOST.into())
-            }
-            None => Self::Name(text),
+            Self::Logged(b"unix:" | b"localhost") => Some(Ipv4Addr::LOCALHOST.into()),
+            Self::Logged(text) => address(text),
         }
     }
 
+    #[inline(always)]
     pub fn is_in(self, networks: &[IpNet]) -> bool {
-        matches!(self, Self::Address(address) if networks.iter().any(|net| net.contains(&address)))
+        let is_listed = |address| networks.iter().any(|net| net.contains(&address));
+        !networks.is_empty() && self.address().is_some_and(is_listed)
     }
 
     /// The last forwarded address outside `trusted`, if this host is trusted to
     /// give it. Where every hop is trusted, as on an intranet, the first.
-    pub fn client(mut self, forwarded: &[u8], trusted: &[IpNet]) -> Self {
-        let mut hops = hops(forwarded).rev();
+    pub fn forwarded_client(self, forwarded: &[u8], trusted: &[IpNet]) -> Option<IpAddr> {
+        let (mut hops, mut client) = (hops(forwarded).rev(), None);
         while let Some(Some(hop)) = hops.next()
-            && self.is_in(trusted)
+            && client.map_or(self, Host::Address).is_in(trusted)
         {
-            self = Self::Address(hop);
+            client = Some(hop);
         }
-        self
+        client
     }
 }
 
@@ -97,12 +98,22 @@ impl Secret {
 
 impl AgentHash {
     /// The agent's hash, which is secret too, is the key under which the host is hashed.
+    #[inline(always)]
     pub fn visitor(self, host: Host) -> ClientHash {
         let key = Secret(self.0);
+        // IPv4 is hashed as text, of which each address has one made of digits and dots alone.
+        let is_plain = |text: &[u8]| {
+            text.iter().fold(true, |all, byte| all & matches!(byte, b'.' | b'0'..=b'9'))
+        };
         let [hash @ .., _, _, _, _] = match host {
-            Host::Address(IpAddr::V4(address)) => key.hash(&address.octets()),
-            Host::Address(IpAddr::V6(address)) => key.hash(&address.octets()),
-            Host::Name(name) => key.hash(&key.hash(name)),
+            Host::Logged(text) if is_plain(text) => key.hash(text),
+            _ => match (host.address(), host) {
+                (Some(IpAddr::V6(address)), _) => key.hash(&address.octets()),
+                (Some(address), _) | (None, Host::Address(address)) => {
+                    key.hash(address.to_string().as_bytes())
+                }
+                (None, Host::Logged(name)) => key.hash(&key.hash(name)),
+            },
         };
         hash
     }
@@ -111,6 +122,17 @@ impl AgentHash {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn every_spelling_of_an_address_is_one_visitor() {
+        let agent = Secret([7; 16]).agent(b"Firefox");
+        let visitor = |text: &str| agent.visitor(Host::Logged(text.as_bytes()));
+        for spelling in ["127.0.0.1", "127.0.0.1:5100", "::ffff:127.0.0.1", "localhost"] {
+            assert_eq!(visitor(spelling), agent.visitor(Host::Address([127, 0, 0, 1].into())));
+        }
+        assert_eq!(visitor("[2001:DB8::1]:443"), visitor("2001:db8:0::1"));
+        assert_ne!(visitor("127.0.0.1"), visitor("127.0.0.10"));
+    }
 
     #[test]
     fn only_a_trusted_proxy_is_believed() {
@@ -124,8 +146,9 @@ mod tests {
             ("::ffff:10.0.0.1", "192.0.2.2:5100", "192.0.2.2"),
             ("10.0.0.1", "proto=https;For=\"[2001:DB8::1]:443\"", "2001:db8::1"),
         ] {
-            let found = Host::parse(peer.as_bytes()).client(forwarded.as_bytes(), &trusted);
-            assert_eq!(found, Host::Address(client.parse().unwrap()), "{peer} {forwarded}");
+            let host = Host::Logged(peer.as_bytes());
+            let found = host.forwarded_client(forwarded.as_bytes(), &trusted).or(host.address());
+            assert_eq!(found, client.parse().ok(), "{peer} {forwarded}");
         }
     }
 }

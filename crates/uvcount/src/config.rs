@@ -1,6 +1,7 @@
 //! A site's stored document, and its settings checked and made ready for use.
 
 use std::borrow::Cow;
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use ipnet::IpNet;
@@ -12,7 +13,7 @@ use crate::client::{Host, Secret, address};
 use crate::{Day, Error, Method, Settings, keys, page};
 
 /// Covers the document and the layout of all the site's keys and rows.
-const LAYOUT_VERSION: u8 = 1;
+const LAYOUT_VERSION: u8 = 2;
 const LIST_LEN_MAX: usize = 1000;
 const KEEP_DAYS_MAX: u32 = 100_000;
 
@@ -146,7 +147,7 @@ impl Config {
     }
 
     /// The page under which `url` counts.
-    #[inline]
+    #[inline(always)]
     pub fn page<'a>(&self, url: &'a [u8]) -> Result<Cow<'a, [u8]>, Error> {
         if url.trim_ascii().is_empty() {
             return Err(Error::invalid(
@@ -164,9 +165,10 @@ impl Config {
         self.excluded_paths.iter().any(|pattern| covers(pattern, page))
     }
 
-    /// The client behind any trusted proxies.
-    pub fn client<'a>(&self, peer: Host<'a>, forwarded: &[u8]) -> Host<'a> {
-        peer.client(forwarded, &self.trusted_proxies)
+    /// The client behind `peer`, if that is a trusted proxy and names one.
+    #[inline(always)]
+    pub fn forwarded_client(&self, peer: Host, forwarded: &[u8]) -> Option<IpAddr> {
+        (forwarded.len() > 1).then(|| peer.forwarded_client(forwarded, &self.trusted_proxies))?
     }
 
     pub fn allows_origin(&self, given: &str) -> bool {

@@ -1,6 +1,5 @@
 #![doc = include_str!("../README.md")]
 
-mod batch;
 mod calendar;
 mod cell;
 mod chores;
@@ -10,6 +9,7 @@ mod error;
 mod filter;
 mod keys;
 mod log;
+mod names;
 mod page;
 mod prefetch;
 mod record;

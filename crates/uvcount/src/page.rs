@@ -43,6 +43,7 @@ const SECRET_SUFFIXES: &[&str] = &[
 
 /// The page that `url` names, or none if it is too long. Most URLs are already
 /// in normal form, and are borrowed.
+#[inline(always)]
 pub(crate) fn normalize<'a>(
     url: &'a [u8],
     query: &QueryRule,

@@ -1,15 +1,15 @@
-//! Writes page views into a site. One visit and a block of a log take this same path.
+//! Writes page views into a site.
 //!
 //! Under the exact methods every visitor has a number. A canonical decimal below
 //! 2³² is its own; any other id gets the next number from 2³² up, from the site's
 //! dictionary. Invariant: a number is never given out twice, even after forgetting.
 
-use kvengine::{Hll, Read, Writes, keyspace::PREFETCH_LEN, row};
-use smallvec::{SmallVec, smallvec};
+use kvengine::{Hll, Read, Writes, row};
 
-use crate::cell::{Cell, Mark, WHOLE_SITE};
+use crate::cell::{Cell, Mark, Row, WHOLE_SITE};
 use crate::client::ClientHash;
 use crate::config::{Config, Source};
+use crate::names::Names;
 use crate::{Day, Method, keys};
 
 const FIRST_GIVEN: Mark = 1 << 32;
@@ -25,7 +25,7 @@ pub(crate) fn client_id(hash: ClientHash) -> [u8; 13] {
     id
 }
 
-/// One page view. The page and the visitor are indexes into the caller's [`Names`].
+/// One page view. The page and the visitor are indexes into their [`Names`].
 #[derive(Clone, Copy)]
 pub(crate) struct Hit {
     pub day: Day,
@@ -35,82 +35,85 @@ pub(crate) struct Hit {
     pub line: u32,
 }
 
-/// Distinct pages or visitors, by index.
-pub(crate) trait Names {
-    fn count(&self) -> usize;
-    fn name(&self, index: u32) -> &[u8];
+/// What an operation has found out about a visitor.
+#[derive(Clone, Copy)]
+struct Seen {
+    mark: Mark,
+    /// A day on which the site is known to have them.
+    site_day: Day,
+    /// The day and page on which they were last counted.
+    cell: Option<(Day, u32)>,
 }
 
-impl Names for [u8] {
-    fn count(&self) -> usize {
-        1
-    }
-
-    fn name(&self, _: u32) -> &[u8] {
-        self
-    }
-}
-
-/// Records `hits`, which are sorted by day, then page, then visitor.
+/// Records one page view.
 #[inline]
-pub(crate) fn record<N: Names + ?Sized>(
+pub(crate) fn record_one(
     read: &dyn Read,
     writes: &mut Writes,
     config: &Config,
-    source: Source,
+    (day, page, visitor): (Day, &[u8], &[u8]),
+) {
+    let mut numbering = Numbering { config, given: None };
+    let (mark, site_day) = numbering.mark(read, writes, visitor, day, None);
+    let new_to_site = Some(mark).filter(|_| site_day != day);
+    for (page, marks) in [(page, &[mark][..]), (WHOLE_SITE, new_to_site.as_slice())] {
+        let cell = Cell::new(config.settings().method, day, page);
+        cell.add(cell.row(read), writes, 1, marks);
+    }
+    numbering.save(writes);
+    config.note(Source::Live, writes);
+}
+
+/// Records a log's `hits`, which are sorted by day and then by page.
+pub(crate) fn record_all(
+    read: &dyn Read,
+    writes: &mut Writes,
+    config: &Config,
     hits: &[Hit],
-    (pages, visitors): (&N, &N),
+    (pages, visitors): (&Names, &Names),
 ) {
     let method = config.settings().method;
     let mut numbering = Numbering { config, given: None };
-    // Each visitor's mark, and a day on which the site is known to have them.
-    let mut known: SmallVec<[Option<(Mark, Day)>; 1]> = smallvec![None; visitors.count()];
-    let mut on_page = SmallVec::<[Mark; 2]>::new();
-    let mut on_site = SmallVec::<[Mark; 2]>::new();
+    // A client's id is short, and so is its own field.
+    let ids: Vec<_> = visitors.iter().filter(|_| method != Method::Hll).collect();
+    let entries = read.values(keys::DICTIONARY, &ids);
+    let (mut seen, mut marks) = (vec![None::<Seen>; visitors.len()], Vec::new());
     // Latest first, so that a visitor is first met on their last day.
     for of_day in hits.chunk_by(|a, b| a.day == b.day).rev() {
         let day = of_day[0].day;
-        let (mut runs, mut done, mut prefetched) = (of_day.chunks(PREFETCH_LEN), 0, 0);
-        for of_page in of_day.chunk_by(|a, b| a.page == b.page) {
-            for of_visitor in of_page.chunk_by(|a, b| a.visitor == b.visitor) {
-                while hits.len() > 1
-                    && prefetched <= done
-                    && let Some(run) = runs.next()
+        for index in of_day.iter().map(|hit| hit.visitor) {
+            let visitor = seen[index as usize].get_or_insert_with(|| {
+                let (id, entry) = (visitors.get(index), entries.get(index as usize).copied());
+                let (mark, site_day) = numbering.mark(read, writes, id, day, entry);
+                Seen { mark, site_day, cell: None }
+            });
+            if std::mem::replace(&mut visitor.site_day, day) != day {
+                marks.push(visitor.mark);
+            }
+        }
+        let site = Cell::new(method, day, WHOLE_SITE);
+        site.add(site.row(read), writes, of_day.len() as u64, &marks);
+        marks.clear();
+
+        let by_page = of_day.chunk_by(|a, b| a.page == b.page);
+        let paths: Vec<_> = by_page.clone().map(|of_page| pages.get(of_page[0].page)).collect();
+        for ((of_page, path), row) in
+            by_page.zip(&paths).zip(read.values(&keys::pages(day), &paths))
+        {
+            for hit in of_page {
+                if let Some(visitor) = &mut seen[hit.visitor as usize]
+                    && visitor.cell.replace((day, hit.page)) != Some((day, hit.page))
                 {
-                    prefetch(read, run, (pages, visitors));
-                    prefetched += run.len();
-                }
-                done += of_visitor.len();
-                let index = of_visitor[0].visitor;
-                let (mark, site_day) = known[index as usize]
-                    .get_or_insert_with(|| numbering.mark(read, writes, visitors.name(index), day));
-                on_page.push(*mark);
-                if std::mem::replace(site_day, day) != day {
-                    on_site.push(*mark);
+                    marks.push(visitor.mark);
                 }
             }
-            Cell::new(method, day, pages.name(of_page[0].page)).add(
-                read,
-                writes,
-                of_page.len() as u64,
-                &on_page,
-            );
-            on_page.clear();
+            let row = row.map_or_else(Row::default, Row::decode);
+            Cell::new(method, day, path).add(row, writes, of_page.len() as u64, &marks);
+            marks.clear();
         }
-        Cell::new(method, day, WHOLE_SITE).add(read, writes, of_day.len() as u64, &on_site);
-        on_site.clear();
-        config.note(source, writes);
+        config.note(Source::Log, writes);
     }
-    if let Some(given) = numbering.given {
-        writes.put_number(keys::COUNTERS, keys::NUMBERS_GIVEN, given);
-    }
-}
-
-/// Starts loading the rows and numbers that a run of one day's hits will read.
-fn prefetch<N: Names + ?Sized>(read: &dyn Read, run: &[Hit], (pages, visitors): (&N, &N)) {
-    read.hash_prefetch(keys::DICTIONARY, &mut run.iter().map(|hit| visitors.name(hit.visitor)));
-    let of_pages = run.chunk_by(|a, b| a.page == b.page);
-    read.hash_prefetch(&keys::pages(run[0].day), &mut of_pages.map(|of| pages.name(of[0].page)));
+    numbering.save(writes);
 }
 
 struct Numbering<'a> {
@@ -121,8 +124,16 @@ struct Numbering<'a> {
 
 impl Numbering<'_> {
     /// The mark of a visitor who came on `day`, and `day` again if the site already has them then.
-    #[inline]
-    fn mark(&mut self, read: &dyn Read, writes: &mut Writes, id: &[u8], day: Day) -> (Mark, Day) {
+    /// `looked_up` is what the dictionary has for them, if the caller has asked it.
+    #[inline(always)]
+    fn mark(
+        &mut self,
+        read: &dyn Read,
+        writes: &mut Writes,
+        id: &[u8],
+        day: Day,
+        looked_up: Option<Option<&[u8]>>,
+    ) -> (Mark, Day) {
         if self.config.settings().method == Method::Hll {
             let (index, rank) = Hll::register_of(id);
             return (Mark::from(index) << 8 | Mark::from(rank), Day::MIN);
@@ -132,7 +143,8 @@ impl Numbering<'_> {
         }
         let hashed = &mut [0; 16];
         let field = dictionary_field(self.config, id, hashed);
-        let mark = match read.hash_get(keys::DICTIONARY, field).and_then(Known::decode) {
+        let entry = looked_up.unwrap_or_else(|| read.hash_get(keys::DICTIONARY, field));
+        let mark = match entry.and_then(Known::decode) {
             Some(Known { mark, last_day }) if last_day == day => return (mark, day),
             Some(Known { mark, last_day }) if last_day > day => return (mark, Day::MIN),
             Some(Known { mark, .. }) => mark,
@@ -145,6 +157,13 @@ impl Numbering<'_> {
         };
         Known { mark, last_day: day }.write(writes, field);
         (mark, Day::MIN)
+    }
+
+    #[inline]
+    fn save(self, writes: &mut Writes) {
+        if let Some(given) = self.given {
+            writes.put_number(keys::COUNTERS, keys::NUMBERS_GIVEN, given);
+        }
     }
 }
 

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::cell::Cell;
 use crate::client::Host;
 use crate::config::{Config, Source};
-use crate::record::{Hit, client_id, record};
-use crate::{Day, Error, Site, filter, keys};
+use crate::record::{client_id, record_one};
+use crate::{Error, Site, filter, keys};
 
 /// Where browsers' views of further pages count once a day has `new_pages_per_day` of them.
 pub const OVERFLOW_PAGE: &str = "/(other)";
@@ -81,8 +81,9 @@ pub struct Browser {
 }
 
 impl Browser {
-    fn client(&self, config: &Config) -> Host<'static> {
-        config.client(Host::Address(self.peer.to_canonical()), self.forwarded_for.as_bytes())
+    fn client(&self, config: &Config) -> IpAddr {
+        let peer = self.peer.to_canonical();
+        config.forwarded_client(Host::Address(peer), self.forwarded_for.as_bytes()).unwrap_or(peer)
     }
 }
 
@@ -123,7 +124,8 @@ impl Site {
                 return Err(Error::ForeignOrigin { origin: browser.origin.clone() });
             }
             config.admit(Source::Live)?;
-            let (page, client) = (config.page(beacon.path.as_bytes())?, browser.client(config));
+            let (page, client) =
+                (config.page(beacon.path.as_bytes())?, Host::Address(browser.client(config)));
             if is_robot || client.is_in(&config.excluded_addresses) || config.excludes(&page) {
                 return Ok(Recorded { counted: false });
             }
@@ -135,16 +137,14 @@ impl Site {
                 config.stored.secret.agent(browser.user_agent.as_bytes()).visitor(client),
             );
             let visitor = beacon.visitor.as_ref().map_or(&anonymous[..], |id| id.as_bytes());
-            Ok(record_one(read, writes, config, day, page, visitor))
+            record_one(read, writes, config, (day, page, visitor));
+            Ok(Recorded { counted: true })
         })
     }
 
     /// The address of a browser behind the site's trusted proxies, by which to limit its rate.
     pub fn client_address(&self, browser: Browser) -> Pending<IpAddr, Error> {
-        self.transact(move |config, _, _| match browser.client(config) {
-            Host::Address(address) => Ok(address),
-            Host::Name(_) => Ok(browser.peer),
-        })
+        self.transact(move |config, _, _| Ok(browser.client(config)))
     }
 }
 
@@ -167,20 +167,7 @@ impl Op for RecordVisit {
         if config.excludes(&page) || day < config.first_kept(self.now) {
             return Ok(Recorded { counted: false });
         }
-        Ok(record_one(read, writes, config, day, &page, self.visit.visitor.as_bytes()))
+        record_one(read, writes, config, (day, &page, self.visit.visitor.as_bytes()));
+        Ok(Recorded { counted: true })
     }
-}
-
-#[inline]
-fn record_one(
-    read: &dyn Read,
-    writes: &mut Writes,
-    config: &Config,
-    day: Day,
-    page: &[u8],
-    visitor: &[u8],
-) -> Recorded {
-    let hit = Hit { day, page: 0, visitor: 0, line: 0 };
-    record(read, writes, config, Source::Live, &[hit], (page, visitor));
-    Recorded { counted: true }
 }

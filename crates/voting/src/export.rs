@@ -6,7 +6,7 @@ use kvengine::{Id, Read, Ticket};
 
 use crate::{
     Board, Error, NewArticle, Side, Voter,
-    rows::{Content, Sequence, Standing, voters_key},
+    rows::{Content, Sequence, Standing, each_article, voters_key},
 };
 
 const ARTICLES_PER_STEP: usize = 64;
@@ -43,17 +43,12 @@ impl Export {
         let mut ticket = Ticket::default();
         while let Some(first) = self.next.take_if(|_| self.read_ahead.is_empty()) {
             let step = self.board.transact(move |_, read, _| {
-                let last = Sequence::last(read).0;
-                let loaded = (first..=last)
-                    .take(ARTICLES_PER_STEP)
-                    .filter_map(|n| Sequence(n).load(read).transpose());
-                let begun = loaded.map(|rows| {
-                    rows.map(|(content, standing)| Partial::begin(content, standing, read))
-                });
-                Ok((
-                    begun.collect::<Result<_, _>>()?,
-                    Some(first + ARTICLES_PER_STEP as u64).filter(|next| *next <= last),
-                ))
+                let (last, mut begun) = (Sequence::last(read).0, VecDeque::new());
+                let sequences = (first..=last).take(ARTICLES_PER_STEP).map(Sequence);
+                each_article(sequences, read, |content, standing| {
+                    begun.push_back(Partial::begin(content, standing, read));
+                })?;
+                Ok((begun, Some(first + ARTICLES_PER_STEP as u64).filter(|next| *next <= last)))
             });
             (self.read_ahead, self.next) = step.step(&mut ticket)?;
         }

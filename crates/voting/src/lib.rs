@@ -16,6 +16,7 @@ mod rows;
 mod settings;
 mod since;
 mod vote;
+mod weeks;
 
 pub use article::Article;
 pub use board::{Board, Boards, Description, Stats};

@@ -2,7 +2,8 @@
 //!
 //! Invariant: each served list, whole and for each group, holds exactly the articles that are not
 //! hidden, at their present scores. A list being built holds those up to its cursor, and some
-//! later ones. Slots are never used again, so a cursor cannot outlive its list.
+//! later ones. One that ignores age is kept for each week too. Slots are never used again, so
+//! a cursor cannot outlive its list.
 
 use std::iter::once;
 
@@ -12,7 +13,8 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Order, Settings,
     ranking::Ranking,
-    rows::{GROUP_NAMES, GROUP_SIZES, LAYOUT, Sequence, Standing, list_key},
+    rows::{GROUP_NAMES, GROUP_SIZES, LAYOUT, Sequence, Standing, list_key, week_key},
+    weeks::Week,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,12 +27,15 @@ impl List {
     /// Kept whatever the settings say, since `since` is answered from it.
     pub const NEW: Self = Self { slot: 0, ranking: Ranking::New };
 
-    /// Puts an article in the whole list and in each of its groups'.
+    /// Puts an article in the whole list, in each of its groups', and in its week's.
     #[inline]
     pub fn put(self, article: &Standing, writes: &mut Writes) {
         let (member, score) = (article.sequence.member(), self.ranking.score(article));
         for group in scopes(article) {
             writes.zset_put(&list_key(self.slot, group), &member, score);
+        }
+        if self.ranking.ignores_age() {
+            writes.zset_put(&week_key(self.slot, Week::of(article.posted_at)), &member, score);
         }
     }
 }
@@ -67,7 +72,7 @@ pub struct Retiring {
 }
 
 impl Row for Layout {
-    const VERSION: u8 = 1;
+    const VERSION: u8 = 2;
 }
 
 impl Layout {
@@ -127,14 +132,18 @@ impl Layout {
             article.is_some_and(|it| scopes(it).any(|its| its == scope))
         };
         if let Some(old) = old {
+            let member = old.sequence.member();
             for scope in scopes(old).filter(|scope| !is_in(new, *scope)) {
-                // Retiring lists too: they are deleted by group, and this group may be about to go.
+                // Retiring lists too: they are deleted by group and week, which may be about to go.
                 for slot in self
                     .kept()
                     .map(|list| list.slot)
                     .chain(self.retiring.iter().map(|list| list.slot))
                 {
-                    writes.zset_remove(&list_key(slot, scope), &old.sequence.member());
+                    writes.zset_remove(&list_key(slot, scope), &member);
+                    if scope.is_none() {
+                        writes.zset_remove(&week_key(slot, Week::of(old.posted_at)), &member);
+                    }
                 }
                 scope.inspect(|group| resize_group(group, -1, read, writes));
             }

@@ -4,11 +4,12 @@ use std::{cmp::Ordering, num::NonZeroU64};
 
 use kvengine::{Cursor, Direction, Id, Invalid, Key, Limit, Name, Pending, Read, Start, Time};
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use crate::{
     Article, Board, Error, Order,
     lists::{Layout, List},
-    rows::{Sequence, list_key, load_all},
+    rows::{Sequence, each_article, list_key},
 };
 
 const MERGED_GROUPS_MAX: usize = 200;
@@ -43,6 +44,9 @@ pub struct Page {
     /// Resumes after the last of them; null at the end.
     pub next: Option<Cursor>,
 }
+
+/// Sorted sets that are read as one list.
+pub(crate) type Keys = SmallVec<[Key; 1]>;
 
 /// Where an article stands in a list.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,8 +86,8 @@ impl Board {
                 Some(since) => Pending::ready(self.page_since(request, since)),
                 None => self.transact(move |layout, read, _| {
                     let (list, after) = request.resolve(layout)?;
-                    let found =
-                        request.positions(list, after, request.skipped, request.limit + 1, read);
+                    let keys = request.keys(list);
+                    let found = positions(&keys, after, request.skipped, request.limit + 1, read);
                     request.page(list, &found, layout, read)
                 }),
             },
@@ -141,47 +145,10 @@ impl Request {
     }
 
     /// The keys of `list` for the groups asked for.
-    pub fn keys(&self, list: List) -> impl Iterator<Item = Key> {
+    pub fn keys(&self, list: List) -> Keys {
         let whole = self.query.group.is_empty().then_some(None);
-        whole
-            .into_iter()
-            .chain(self.query.group.iter().map(Some))
-            .map(move |group| list_key(list.slot, group))
-    }
-
-    /// Up to `count` positions in `list`: those after `after`, or else after the first `skipped`.
-    pub fn positions(
-        &self,
-        list: List,
-        after: Option<Position>,
-        skipped: u64,
-        count: usize,
-        read: &dyn Read,
-    ) -> Vec<Position> {
-        let merging = self.query.group.len() > 1;
-        let (rank, dropped) = if merging { (0, skipped as usize) } else { (skipped, 0) };
-        let member = after.map(|after| after.sequence.member()).unwrap_or_default();
-        let start = after.map_or(Start::Rank(rank), |after| Start::After {
-            score: after.score,
-            member: &member,
-        });
-        let mut found = Vec::with_capacity(count);
-        for key in self.keys(list) {
-            read.zset_range(
-                &key,
-                Direction::Descending,
-                start,
-                dropped + count,
-                &mut |member, score| {
-                    found.push(Position { score, sequence: Sequence::from_member(member) });
-                },
-            );
-            if merging {
-                keep_first(&mut found, dropped + count);
-            }
-        }
-        found.drain(..dropped.min(found.len()));
-        found
+        let scopes = whole.into_iter().chain(self.query.group.iter().map(Some));
+        scopes.map(|group| list_key(list.slot, group)).collect()
     }
 
     /// The page of the articles `found`, of which one more than the limit means that more follow.
@@ -194,17 +161,49 @@ impl Request {
     ) -> Result<Page, Error> {
         let shown = &found[..found.len().min(self.limit)];
         let mut articles = Vec::with_capacity(shown.len());
-        for (content, standing) in load_all(shown.iter().map(|it| it.sequence), read)? {
+        each_article(shown.iter().map(|it| it.sequence), read, |content, standing| {
             if !standing.hidden {
                 let my_vote =
                     self.query.viewer.as_ref().map(|viewer| standing.side_of(viewer, read));
                 articles.push(Article { my_vote, ..Article::new(content, standing, layout) });
             }
-        }
+        })?;
         let next = (found.len() > self.limit)
             .then(|| Cursor::seal(&self.identity(list), &found[self.limit - 1]));
         Ok(Page { articles, next })
     }
+}
+
+/// Up to `count` positions in `keys`: those after `after`, or else after the first `skipped`.
+pub(crate) fn positions(
+    keys: &[Key],
+    after: Option<Position>,
+    skipped: u64,
+    count: usize,
+    read: &dyn Read,
+) -> Vec<Position> {
+    let merging = keys.len() > 1;
+    let (rank, dropped) = if merging { (0, skipped as usize) } else { (skipped, 0) };
+    let member = after.map(|after| after.sequence.member()).unwrap_or_default();
+    let start = after
+        .map_or(Start::Rank(rank), |after| Start::After { score: after.score, member: &member });
+    let mut found = Vec::with_capacity(count);
+    for key in keys {
+        read.zset_range(
+            key,
+            Direction::Descending,
+            start,
+            dropped + count,
+            &mut |member, score| {
+                found.push(Position { score, sequence: Sequence::from_member(member) });
+            },
+        );
+        if merging {
+            keep_first(&mut found, dropped + count);
+        }
+    }
+    found.drain(..dropped.min(found.len()));
+    found
 }
 
 /// Leaves the first `count` distinct positions, in the order of a list.

@@ -35,6 +35,12 @@ impl Ranking {
         }
     }
 
+    /// Whether old articles stand as high as recent ones.
+    #[inline]
+    pub fn ignores_age(self) -> bool {
+        matches!(self, Self::Top | Self::Best | Self::Controversial)
+    }
+
     #[inline]
     pub fn score(self, article: &Standing) -> f64 {
         let (ups, downs) = (article.ups as f64, article.downs as f64);

@@ -7,7 +7,8 @@ use crate::{
     Board, Description, Error, Settings, groups,
     lists::{Building, Layout, List, Retiring},
     ranking::Ranking,
-    rows::{Sequence, list_key},
+    rows::{Sequence, each_article, list_key, week_key},
+    weeks::Week,
 };
 
 const ARTICLES_PER_STEP: u64 = 128;
@@ -100,13 +101,15 @@ impl Layout {
         let Some(mut building) = self.building.take() else { return Ok(false) };
         let last = if building.lists.is_empty() { 0 } else { Sequence::last(read).0 };
         let through = last.min(building.filled_through.0 + ARTICLES_PER_STEP);
-        for sequence in building.filled_through.0 + 1..=through {
-            if let Some((_, article)) =
-                Sequence(sequence).load(read)?.filter(|(_, article)| !article.hidden)
-            {
-                building.lists.iter().for_each(|list| list.put(&article, writes));
-            }
-        }
+        each_article(
+            (building.filled_through.0 + 1..=through).map(Sequence),
+            read,
+            |_, article| {
+                if !article.hidden {
+                    building.lists.iter().for_each(|list| list.put(&article, writes));
+                }
+            },
+        )?;
         building.filled_through = Sequence(through);
         if through < last {
             self.building = Some(building);
@@ -128,7 +131,11 @@ impl Layout {
         let mut names = groups::names_after(cleared_through.as_ref(), GROUPS_PER_STEP, read);
         names.iter().for_each(|group| writes.delete(&list_key(slot, Some(group))));
         match names.pop() {
-            None => writes.delete(&list_key(slot, None)),
+            None => {
+                // There are only so many weeks since 1970.
+                Week(0).onwards(read).for_each(|week| writes.delete(&week_key(slot, week)));
+                writes.delete(&list_key(slot, None));
+            }
             cleared_through => self.retiring.push(Retiring { slot, cleared_through }),
         }
         true

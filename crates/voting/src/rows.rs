@@ -1,10 +1,10 @@
 //! What a board stores, and under which keys.
 
-use kvengine::{Id, Key, Read, Row, StoreError, Text, Time};
+use kvengine::{Id, Key, Read, Row, StoreError, Text, Time, row};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
-use crate::{Error, Side};
+use crate::{Error, Side, weeks::Week};
 
 /// A document: the settings, and the lists that are kept.
 pub const LAYOUT: &[u8] = b"s";
@@ -34,6 +34,12 @@ pub fn list_key(slot: u32, group: Option<&Id>) -> Key {
     Key::new(b'l').number(slot.into()).bytes(group.map_or("", |group| group))
 }
 
+/// The same for the whole board's articles of one week.
+#[inline]
+pub fn week_key(slot: u32, week: Week) -> Key {
+    Key::new(b'w').number(slot.into()).number(week.0.into())
+}
+
 /// An article's place in the order of storing, from 1. It is never used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Sequence(pub u64);
@@ -56,35 +62,28 @@ impl Sequence {
     pub fn from_member(member: &[u8]) -> Self {
         Self(member.iter().fold(0, |high, low| high << 8 | u64::from(*low)))
     }
-
-    /// The article, unless it has been deleted.
-    #[inline]
-    pub fn load(self, read: &dyn Read) -> Result<Option<(Content, Standing)>, StoreError> {
-        let Some(content) = read.row::<Content>(CONTENTS, &self.member())? else { return Ok(None) };
-        Ok(read.row(STANDINGS, content.id.as_bytes())?.map(|standing| (content, standing)))
-    }
 }
 
-/// Those of the articles that have not been deleted. Each kind of row is asked for at once, so that
-/// the cache misses overlap.
-pub fn load_all(
-    sequences: impl Iterator<Item = Sequence>,
+/// Visits those of the articles that have not been deleted, in order. Each kind of row is asked for
+/// at once, so that the cache misses, or the round trips, overlap.
+#[inline]
+pub fn each_article(
+    sequences: impl IntoIterator<Item = Sequence>,
     read: &dyn Read,
-) -> Result<Vec<(Content, Standing)>, StoreError> {
-    let members: SmallVec<[_; 32]> = sequences.map(Sequence::member).collect();
-    read.hash_prefetch(CONTENTS, &mut members.iter().map(|member| &member[..]));
-    let mut contents = Vec::with_capacity(members.len());
-    for member in &members {
-        contents.extend(read.row::<Content>(CONTENTS, member)?);
-    }
-    read.hash_prefetch(STANDINGS, &mut contents.iter().map(|content| content.id.as_bytes()));
-    let mut articles = Vec::with_capacity(contents.len());
-    for content in contents {
-        if let Some(standing) = read.row(STANDINGS, content.id.as_bytes())? {
-            articles.push((content, standing));
+    mut visit: impl FnMut(Content, Standing),
+) -> Result<(), StoreError> {
+    let members: SmallVec<[_; 32]> = sequences.into_iter().map(Sequence::member).collect();
+    let fields: SmallVec<[_; 32]> = members.iter().map(|member| &member[..]).collect();
+    let contents: SmallVec<[_; 32]> =
+        read.values(CONTENTS, &fields).into_iter().flatten().collect();
+    let ids = contents.iter().map(|content| Ok(row::decode::<ContentId>(content)?.0));
+    let ids = ids.collect::<Result<SmallVec<[_; 32]>, StoreError>>()?;
+    for (content, standing) in contents.iter().zip(read.values(STANDINGS, &ids)) {
+        if let Some(standing) = standing {
+            visit(row::decode(content)?, row::decode(standing)?);
         }
     }
-    Ok(articles)
+    Ok(())
 }
 
 /// All that a vote needs of an article, kept apart from its text so that a vote rewrites little.
@@ -144,4 +143,12 @@ pub struct Content {
 
 impl Row for Content {
     const VERSION: u8 = 1;
+}
+
+/// The start of a [`Content`].
+#[derive(Serialize, Deserialize)]
+struct ContentId<'a>(&'a [u8]);
+
+impl Row for ContentId<'_> {
+    const VERSION: u8 = Content::VERSION;
 }

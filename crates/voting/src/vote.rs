@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Board, Error,
     lists::Layout,
-    rows::{STANDINGS, Sequence, Standing, voters_key},
+    rows::{STANDINGS, Sequence, Standing, each_article, voters_key},
 };
 
 const ARTICLES_PER_STEP: u64 = 512;
@@ -117,19 +117,19 @@ impl Board {
             let step = self.transact(move |layout, read, writes| {
                 writes.mark_freeing();
                 let (last, mut removed) = (Sequence::last(read).0, 0);
-                for sequence in (first..=last).take(ARTICLES_PER_STEP as usize).map(Sequence) {
-                    let has_voted = |side: &Side| {
-                        read.set_contains(&voters_key(sequence, *side), user.as_bytes())
-                    };
-                    if let Some(earlier) = [Side::Up, Side::Down].into_iter().find(has_voted)
-                        && let Some((content, mut article)) = sequence.load(read)?
-                    {
-                        let retraction =
-                            Vote { value: Side::Neither, ..Vote::up(content.id, user.clone()) };
-                        record(&retraction, earlier, &mut article, layout, writes);
-                        removed += 1;
-                    }
-                }
+                let has_voted = |sequence: &Sequence| {
+                    let on =
+                        |side| read.set_contains(&voters_key(*sequence, side), user.as_bytes());
+                    on(Side::Up) || on(Side::Down)
+                };
+                let sequences = (first..=last).take(ARTICLES_PER_STEP as usize).map(Sequence);
+                each_article(sequences.filter(has_voted), read, |content, mut article| {
+                    let earlier = article.side_of(&user, read);
+                    let retraction =
+                        Vote { value: Side::Neither, ..Vote::up(content.id, user.clone()) };
+                    record(&retraction, earlier, &mut article, layout, writes);
+                    removed += 1;
+                })?;
                 Ok((removed, last))
             });
             let (more, last) = step.step(&mut ticket)?;

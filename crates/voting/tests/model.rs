@@ -48,6 +48,8 @@ struct Forum {
     rng: Rng,
     board: Board,
     settings: Settings,
+    /// What times are multiplied by, to make them span hours, weeks or years.
+    pace: i64,
     /// In the order of storing.
     articles: Vec<Modelled>,
 }
@@ -59,6 +61,7 @@ impl Forum {
             rng: Rng::with_seed(seed),
             board,
             settings: Settings::default(),
+            pace: [1, 300, 10_000][seed as usize % 3],
             articles: Vec::new(),
         };
         forum.reconfigure();
@@ -85,7 +88,7 @@ impl Forum {
     fn post(&mut self) {
         let (poster, posted_at, groups) = (
             Id::from(self.rng.u64(..USERS)),
-            self.rng.i64(..=99) % 50 * 100 + 9_000,
+            (self.rng.i64(..=99) % 50 * 100 + 9_000) * self.pace,
             self.groups(),
         );
         let new = NewArticle {
@@ -144,7 +147,8 @@ impl Forum {
     fn check_a_list(&mut self, limit: u64) {
         let (order, viewer) =
             (*self.rng.choice(&self.settings.orders).unwrap(), Id::from(self.rng.u64(..USERS)));
-        let (group, since) = (self.groups(), self.rng.bool().then(|| self.rng.i64(4_000..14_000)));
+        let group = self.groups();
+        let since = self.rng.bool().then(|| self.rng.i64(80..280) * 50 * self.pace);
         let mut expected: Vec<_> = (self.articles.iter().rev())
             .filter(|it| !it.hidden && since.is_none_or(|since| it.posted_at >= since))
             .filter(|it| group.is_empty() || it.groups.iter().any(|its| group.contains(its)))
@@ -225,6 +229,18 @@ fn lists_that_take_many_steps_to_build_and_to_search_are_right() {
 }
 
 #[test]
+fn short_pages_of_recent_articles_on_a_busy_board_are_right() {
+    for seed in 1..=2 {
+        let mut forum = Forum::new(seed, &Boards::new(xtask::test_db()));
+        (0..300).for_each(|_| forum.post());
+        for _ in 0..15 {
+            (0..100).for_each(|_| forum.act());
+            forum.check_a_list(4);
+        }
+    }
+}
+
+#[test]
 fn an_exported_board_moves_in_with_the_same_lists_and_voters() {
     let mut forum = Forum::new(2, &Boards::new(xtask::test_db()));
     (0..1000).for_each(|_| forum.act());
@@ -247,7 +263,7 @@ fn an_exported_board_moves_in_with_the_same_lists_and_voters() {
 #[test]
 fn deleting_every_article_leaves_only_the_settings_and_counters() {
     let engine = Engine::in_memory();
-    let mut forum = Forum::new(3, &Boards::new(Db::new(engine.clone())));
+    let mut forum = Forum::new(4, &Boards::new(Db::new(engine.clone())));
     (0..2000).for_each(|_| forum.act());
     for article in forum.articles {
         forum.board.delete_article(article.id).unwrap();

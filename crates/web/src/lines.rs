@@ -8,7 +8,7 @@ use std::io::{Read, Seek, Write};
 use axum::{body::Body, response::Response};
 use encoding_rs::{Decoder, DecoderResult, UTF_8};
 use futures_util::StreamExt;
-use kvengine::{Code, Coded, Pending, StoreError, Ticket, keyspace::PREFETCH_LEN};
+use kvengine::{Code, Coded, Pending, StoreError, Ticket, types::PREFETCH_LEN};
 use serde::{Serialize, de::DeserializeOwned};
 use tempfile::SpooledTempFile;
 

@@ -3,6 +3,7 @@
 use std::{fmt, ops::Range, process::Command};
 
 use anyhow::Result;
+use fastrand::Rng;
 use redis::FromRedisValue;
 use tempfile::TempDir;
 use xtask::{Launch, Program, Server, Tally};
@@ -10,6 +11,7 @@ use xtask::{Launch, Program, Server, Tally};
 use crate::{
     Bench,
     load::{Batches, SERVER_CPU, command},
+    words,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -97,6 +99,16 @@ impl Contender {
         let encode =
             |numbers: Range<u64>, out: &mut _| numbers.for_each(|n| command(out, &words(n)));
         Batches::new(numbers, 20, encode).send(&[self.address()]).map(drop)
+    }
+
+    /// Sets about half of the bits in so many `bytes` of `key`, as bit commands do.
+    pub fn fill_bits(&self, key: &str, bytes: u64, seed: u64) -> Result<()> {
+        let word =
+            |n| words!["SET", "i64", format!("#{n}"), Rng::with_seed(seed << 32 | n).i64(..)];
+        let fields = |n: u64| (n * 125..(n + 1) * 125).flat_map(word);
+        self.fill(0..bytes / 1000, |n| {
+            words!["BITFIELD", key].into_iter().chain(fields(n)).collect()
+        })
     }
 
     /// Adds `count` elements to `key`, each of which is some words, a hundred to a command.

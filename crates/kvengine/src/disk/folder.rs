@@ -3,7 +3,7 @@
 use std::{
     fs, io,
     ops::Range,
-    os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt},
+    os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt},
     path::{Path, PathBuf},
     sync::Arc,
 };
@@ -74,10 +74,10 @@ impl OsFolder {
         }
     }
 
-    fn open_with(&self, name: &str, create: bool) -> io::Result<Arc<dyn File>> {
+    fn open_with(&self, name: &str, create: bool) -> io::Result<fs::File> {
         let mut options = fs::File::options();
         options.read(true).write(true).create(create).truncate(create).mode(0o600);
-        Ok(Arc::new(options.open(self.path.join(name))?))
+        options.open(self.path.join(name))
     }
 }
 
@@ -100,11 +100,14 @@ impl Folder for OsFolder {
     }
 
     fn create(&self, name: &str) -> io::Result<Arc<dyn File>> {
-        self.open_with(name, true)
+        Ok(Arc::new(self.open_with(name, true)?))
     }
 
     fn open(&self, name: &str) -> io::Result<Arc<dyn File>> {
-        self.open_with(name, false)
+        let file = self.open_with(name, false)?;
+        // Keeps `remove` from emptying it.
+        file.try_lock_shared()?;
+        Ok(Arc::new(file))
     }
 
     fn rename(&self, from: &str, to: &str) -> io::Result<()> {
@@ -112,12 +115,27 @@ impl Folder for OsFolder {
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
-        fs::remove_file(self.path.join(name))
+        let path = self.path.join(name);
+        let file = fs::File::options().write(true).open(&path);
+        fs::remove_file(path)?;
+        // Closing frees whatever this does not.
+        let _ = file.and_then(free_in_steps);
+        Ok(())
     }
 
     fn sync(&self) -> io::Result<()> {
         self.handle.sync_all()
     }
+}
+
+/// Empties a file that has no name and no reader left. Freeing it all at once can keep the disk
+/// from the log's syncs for a tenth of a second.
+fn free_in_steps(file: fs::File) -> io::Result<()> {
+    const STEP_BYTES: u64 = 4 << 20;
+    file.try_lock()?;
+    let metadata = file.metadata()?;
+    let steps = if metadata.nlink() == 0 { metadata.len() / STEP_BYTES } else { 0 };
+    (0..steps).rev().try_for_each(|left| file.set_len(left * STEP_BYTES).and(file.sync_data()))
 }
 
 impl File for fs::File {
@@ -147,5 +165,26 @@ impl File for fs::File {
         if let len @ Some(_) = std::num::NonZeroU64::new(bytes.end - bytes.start) {
             let _ = fadvise(self, bytes.start, len, Advice::DontNeed);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_removed_file_stays_whole_for_a_reader_and_under_another_name() {
+        const SIZE: u64 = 9 << 20;
+        let dir = tempfile::tempdir().unwrap();
+        let folder = OsFolder::create(dir.path()).unwrap();
+        for name in ["read", "linked"] {
+            folder.create(name).unwrap().truncate(SIZE).unwrap();
+        }
+        let reader = folder.open("read").unwrap();
+        fs::hard_link(dir.path().join("linked"), dir.path().join("copy")).unwrap();
+        ["read", "linked"].into_iter().for_each(|name| folder.remove(name).unwrap());
+        assert_eq!(folder.list().unwrap(), ["copy"]);
+        assert_eq!(reader.size().unwrap(), SIZE);
+        assert_eq!(folder.open("copy").unwrap().size().unwrap(), SIZE);
     }
 }

@@ -13,7 +13,7 @@ use super::{
 static ZEROS: [u8; 256 << 10] = [0; 256 << 10];
 /// For larger frames, writing every byte twice costs more than growing the file does.
 const ZEROED_FRAME_BYTES_MAX: usize = 64 << 10;
-/// Only a restart reads the log, so its pages are given back in steps of this size. The kernel then
+/// The log is seldom read, so its pages are given back in steps of this size. The kernel then
 /// uses the same few again, which is quicker than finding new ones and evicts nothing else.
 const UNCACHE_STEP: u64 = 2 << 20;
 

@@ -1,14 +1,15 @@
 //! What one partition holds.
 
 use crate::{
-    keyspace::{Keyspace, PREFETCH_LEN},
+    keyspace::Keyspace,
     store::{Effect, Effects, StoreError},
+    types::PREFETCH_LEN,
 };
 
 /// How many databases the plain keyspace has. Other partitions use only the first.
 pub const DATABASES: u8 = 16;
 
-/// A transaction this long, such as part of a snapshot or an import, is worth reading ahead in.
+/// A record this long, such as part of a snapshot or an import, is worth reading ahead in.
 const LONG_BYTES_MIN: usize = 2048;
 
 #[derive(Debug)]
@@ -41,12 +42,27 @@ impl Contents {
         self.databases.iter().all(|keys| keys.values.is_empty())
     }
 
+    /// For a transaction that has just run, and so has read much of what it changes.
     #[inline]
     pub fn apply(&mut self, effects: &[u8]) -> Result<(), StoreError> {
+        self.apply_with::<false>(effects)
+    }
+
+    /// The same for one that comes from a file.
+    pub fn replay(&mut self, effects: &[u8]) -> Result<(), StoreError> {
+        if effects.len() < LONG_BYTES_MIN {
+            self.apply(effects)
+        } else {
+            self.apply_with::<true>(effects)
+        }
+    }
+
+    #[inline]
+    fn apply_with<const READS_AHEAD: bool>(&mut self, effects: &[u8]) -> Result<(), StoreError> {
         let mut keys = &mut self.databases[0];
         let mut ahead = Effects::new(effects);
         for (number, effect) in Effects::new(effects).enumerate() {
-            if number % PREFETCH_LEN == 0 && effects.len() >= LONG_BYTES_MIN {
+            if READS_AHEAD && number % PREFETCH_LEN == 0 {
                 keys.prefetch_effects(&mut ahead);
             }
             match effect? {

@@ -120,7 +120,7 @@ impl Shared {
         let mut reloaded: HashMap<_, _> =
             ahead.iter().map(|(name, _)| (&**name, Contents::default())).collect();
         self.open_files()?.replay(&mut |partition, effects| {
-            reloaded.get_mut(partition).map_or(Ok(()), |contents| contents.apply(effects))
+            reloaded.get_mut(partition).map_or(Ok(()), |contents| contents.replay(effects))
         })?;
         for (name, contents) in &ahead {
             let durable = reloaded.remove(&**name).unwrap_or_default();

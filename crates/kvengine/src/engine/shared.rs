@@ -138,11 +138,11 @@ impl Shared {
 
     pub fn replay(&self, partition: &str, effects: &[u8]) -> Result<(), StoreError> {
         if partition == PLAIN {
-            return self.plain.lock().apply(effects);
+            return self.plain.lock().replay(effects);
         }
         let partition = Partition::parse(partition)
             .ok_or_else(|| StoreError::damaged::<Partition>(partition))?;
-        self.partitions.entry(partition).or_default().lock().apply(effects)
+        self.partitions.entry(partition).or_default().lock().replay(effects)
     }
 
     /// The partitions that hold anything, and a ticket for showing them.

@@ -3,7 +3,7 @@
 use super::{Keyspace, Value};
 use crate::{
     store::{Document, Effect, StoreError},
-    types::{Bitmap, Hll, ZSet},
+    types::{Arrangement, Bitmap, Hll, ZSet},
 };
 
 /// The key's value as a `$variant`, made empty first if it is missing or of another type.
@@ -80,6 +80,11 @@ impl Keyspace {
                     union_block(&mut bits.ones, block)?;
                 }
             }
+            Effect::Arrange { key, len, seed } => match self.values.get_mut(key) {
+                Some(Value::Hash(hash)) => hash.arrange(Arrangement { seed, len }),
+                Some(Value::Set(set)) => set.arrange(Arrangement { seed, len }),
+                _ => {}
+            },
         }
         Ok(())
     }

@@ -4,7 +4,10 @@
 //! the log, which is replayed over the result.
 
 use super::{Keyspace, Value};
-use crate::store::{Effect, Writes};
+use crate::{
+    store::{Effect, Writes},
+    types::Arrangement,
+};
 
 const ELEMENTS_PER_PIECE: usize = 256;
 const STRING_BYTES_PER_PIECE: usize = 64 << 10;
@@ -12,24 +15,39 @@ const KEYS_PER_SCAN: usize = 64;
 /// A step ends once it has written this much, about a quarter of a millisecond's work.
 const BYTES_PER_STEP: usize = 128 << 10;
 
+/// How far a value has been written.
+#[derive(Debug)]
+enum Progress {
+    /// A scan's cursor or an offset, which is 0 at first.
+    Cursor(u64),
+    /// The last element of a sorted set, which is written in order: both that and loading it then
+    /// go through its memory once, where a scan would miss the cache at each member.
+    After(f64, Box<[u8]>),
+}
+
+const START: Progress = Progress::Cursor(0);
+
 impl Value {
     /// Writes the effects that build this value under `key`, which must hold nothing.
     pub fn dump(&self, key: &[u8], writes: &mut Writes) {
-        if let Self::ZSet(zset) = self {
-            // In order, as a scan would miss the cache at each member.
-            return zset.iter().for_each(|(member, score)| writes.zset_put(key, member, score));
-        }
-        let mut cursor = self.dump_piece(key, 0, writes);
-        while cursor != 0 {
-            cursor = self.dump_piece(key, cursor, writes);
+        let mut progress = START;
+        while let Some(next) = self.dump_piece(key, progress, writes) {
+            progress = next;
         }
     }
 
-    /// Writes the piece at `cursor`, which is 0 at first, and returns the next, or 0 at the end.
-    fn dump_piece(&self, key: &[u8], cursor: u64, writes: &mut Writes) -> u64 {
-        let count = ELEMENTS_PER_PIECE;
-        let mut block = Vec::new();
-        match self {
+    /// Writes the next piece, and says how far that came unless it was the last.
+    fn dump_piece(&self, key: &[u8], progress: Progress, writes: &mut Writes) -> Option<Progress> {
+        let (count, mut block) = (ELEMENTS_PER_PIECE, Vec::new());
+        let cursor = match (self, progress) {
+            (_, Progress::Cursor(cursor)) => cursor,
+            (Self::ZSet(zset), Progress::After(score, member)) => {
+                zset.partition_point(|its_score, its| (its_score, its) <= (score, &*member)) as u64
+            }
+            // The key has been replaced, so all of its value is in the log.
+            (_, Progress::After(..)) => return None,
+        };
+        let next = match self {
             Self::String(string) => {
                 let start = string.len().min(cursor as usize);
                 let end = string.len().min(start + STRING_BYTES_PER_PIECE);
@@ -49,11 +67,26 @@ impl Value {
                 0
             }
             Self::Hash(hash) => {
-                hash.scan(cursor, count, |field, value| writes.hash_put(key, field, value))
+                let next =
+                    hash.scan(cursor, count, |field, value| writes.hash_put(key, field, value));
+                arrange(key, hash.arrangement().filter(|_| cursor == 0), writes);
+                next
             }
-            Self::Set(set) => set.scan(cursor, count, |member| writes.set_add(key, member)),
+            Self::Set(set) => {
+                let next = set.scan(cursor, count, |member| writes.set_add(key, member));
+                arrange(
+                    key,
+                    set.arrangement(next).filter(|_| set.arrangement(cursor).is_none()),
+                    writes,
+                );
+                next
+            }
             Self::ZSet(zset) => {
-                zset.scan(cursor, count, |member, score| writes.zset_put(key, member, score))
+                let ranks = cursor as usize..(cursor as usize).saturating_add(count);
+                let is_last = ranks.end >= zset.len();
+                let written = zset.range(ranks).inspect(|it| writes.zset_put(key, it.0, it.1));
+                let (member, score) = written.last().filter(|_| !is_last)?;
+                return Some(Progress::After(score, member.into()));
             }
             Self::Bitmap(ones) => ones.encode_block(cursor, &mut block).map_or(0, |next| {
                 writes.push(Effect::BitBlock { key, block: &block });
@@ -64,7 +97,15 @@ impl Value {
                 writes.push(Effect::StringBlock { key, len_bytes: bits.len_bytes, block: &block });
                 next.unwrap_or(0)
             }
-        }
+        };
+        (next != 0).then_some(Progress::Cursor(next))
+    }
+}
+
+/// Follows the first of the elements that it is about, so that their collection exists.
+fn arrange(key: &[u8], arrangement: Option<Arrangement>, writes: &mut Writes) {
+    if let Some(Arrangement { seed, len }) = arrangement {
+        writes.push(Effect::Arrange { key, len, seed });
     }
 }
 
@@ -73,33 +114,31 @@ impl Value {
 pub struct Walk {
     cursor: u64,
     scanned_all: bool,
-    /// Keys that were found and are not fully written, each with its value's cursor.
-    unfinished: Vec<(Box<[u8]>, u64)>,
+    /// Keys that were found and are not fully written.
+    unfinished: Vec<(Box<[u8]>, Progress)>,
 }
 
 impl Walk {
     /// Writes some more of `keys`, and says whether any is left.
     pub fn step(&mut self, keys: &Keyspace, writes: &mut Writes) -> bool {
         let full = writes.encoded().len() + BYTES_PER_STEP;
-        let dump = |key: &[u8], value: &Value, cursor, writes: &mut Writes| {
-            if let (0, at_ms @ Some(_)) = (cursor, keys.expiry(key)) {
+        let dump = |key: &[u8], value: &Value, progress, writes: &mut Writes| {
+            if let (Progress::Cursor(0), at_ms @ Some(_)) = (&progress, keys.expiry(key)) {
                 writes.push(Effect::Expire { key, at_ms });
             }
-            value.dump_piece(key, cursor, writes)
+            value.dump_piece(key, progress, writes)
         };
         while writes.encoded().len() < full {
-            if let Some((key, cursor)) = self.unfinished.pop() {
-                match keys.values.get(&key).map_or(0, |value| dump(&key, value, cursor, writes)) {
-                    0 => {}
-                    next => self.unfinished.push((key, next)),
-                }
+            if let Some((key, progress)) = self.unfinished.pop() {
+                let next = keys.values.get(&key).and_then(|it| dump(&key, it, progress, writes));
+                self.unfinished.extend(next.map(|next| (key, next)));
             } else if self.scanned_all {
                 return false;
             } else {
                 self.cursor = keys.values.scan(self.cursor, KEYS_PER_SCAN, |key, value| {
                     if writes.encoded().len() >= full {
-                        self.unfinished.push((key.into(), 0));
-                    } else if let next @ 1.. = dump(key, value, 0, writes) {
+                        self.unfinished.push((key.into(), START));
+                    } else if let Some(next) = dump(key, value, START, writes) {
                         self.unfinished.push((key.into(), next));
                     }
                 });

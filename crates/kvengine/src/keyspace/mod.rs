@@ -9,7 +9,6 @@ mod read;
 mod value;
 
 pub use dump::Walk;
-pub use prefetch::PREFETCH_LEN;
 pub use value::{BitString, Value};
 
 use crate::types::{Hash, Table};

@@ -1,47 +1,34 @@
 //! Hints that start many cache misses at once, so that they overlap. They change no result.
-//!
-//! Reaching an element takes several loads, each of which needs the last. So every step is taken for
-//! all the elements before the next step is taken for any.
 
 use smallvec::SmallVec;
 
 use super::{Keyspace, Value};
 use crate::{
     store::{Effect, Effects},
-    types::same,
+    types::{PREFETCH_LEN, Probe, same},
 };
-
-/// About as many misses as the first cache can hold the lines of.
-pub const PREFETCH_LEN: usize = 64;
 
 impl Keyspace {
     /// Starts loading these fields of hashes, and members of sets and sorted sets, each after its key.
     #[inline]
     pub fn prefetch<K: AsRef<[u8]>, E: AsRef<[u8]>>(&self, targets: impl Iterator<Item = (K, E)>) {
-        let found = self.locate(targets);
-        let mut probes = SmallVec::<[_; PREFETCH_LEN]>::new();
-        for (value, element) in &found {
-            probes.extend(match value {
-                Value::Hash(hash) => Some(hash.prefetch(element.as_ref())),
-                Value::Set(set) => set.prefetch(element.as_ref()),
-                Value::ZSet(zset) => zset.prefetch(element.as_ref()),
-                _ => None,
-            });
-        }
-        probes.iter().for_each(|probe| probe.follow());
+        Probe::follow_all(self.locate(targets).filter_map(|(value, element)| match value {
+            Value::Hash(hash) => Some(hash.prefetch(element.as_ref())),
+            Value::Set(set) => set.prefetch(element.as_ref()),
+            Value::ZSet(zset) => zset.prefetch(element.as_ref()),
+            _ => None,
+        }));
     }
 
     /// The same for bits of bitmaps, and registers of HyperLogLogs.
     #[inline]
     pub fn prefetch_offsets<K: AsRef<[u8]>>(&self, targets: impl Iterator<Item = (K, u64)>) {
-        for &(value, offset) in &self.locate(targets) {
-            match value {
-                Value::Bitmap(ones) => ones.prefetch(offset),
-                Value::BitString(bits) => bits.ones.prefetch(offset),
-                Value::Hll(sketch) => sketch.prefetch(offset as u16),
-                _ => {}
-            }
-        }
+        self.locate(targets).for_each(|(value, offset)| match value {
+            Value::Bitmap(ones) => ones.prefetch(offset),
+            Value::BitString(bits) => bits.ones.prefetch(offset),
+            Value::Hll(sketch) => sketch.prefetch(offset as u16),
+            _ => {}
+        });
     }
 
     /// The same for what the next few of `effects` change.
@@ -65,17 +52,14 @@ impl Keyspace {
     fn locate<K: AsRef<[u8]>, E>(
         &self,
         targets: impl Iterator<Item = (K, E)>,
-    ) -> SmallVec<[(&Value, E); PREFETCH_LEN]> {
-        let (mut found, mut last_key, mut value) = (SmallVec::new(), None::<K>, None);
-        for (key, element) in targets {
+    ) -> impl Iterator<Item = (&Value, E)> {
+        let (mut last_key, mut value) = (None::<K>, None);
+        targets.filter_map(move |(key, element)| {
             if !last_key.as_ref().is_some_and(|last| same(last.as_ref(), key.as_ref())) {
                 value = self.values.get(key.as_ref());
                 last_key = Some(key);
             }
-            if let Some(value) = value {
-                found.push((value, element));
-            }
-        }
-        found
+            Some((value?, element))
+        })
     }
 }

@@ -6,9 +6,6 @@ use crate::{
     types::{Bitmap, Hll, ZSet},
 };
 
-/// A hash this short is likely to be in the cache, so a hint would only cost.
-const CACHED_LEN_MAX: usize = 2048;
-
 /// The key's value, if it is a `$variant`.
 macro_rules! readable {
     ($keys:expr, $key:expr, $variant:ident) => {
@@ -32,10 +29,10 @@ impl Read for Keyspace {
         readable!(self, key, Hash)?.get(field)
     }
 
-    fn hash_prefetch(&self, key: &[u8], fields: &mut dyn Iterator<Item = &[u8]>) {
-        if readable!(self, key, Hash).is_some_and(|hash| hash.len() > CACHED_LEN_MAX) {
-            self.prefetch(fields.map(|field| (key, field)));
-        }
+    fn hash_get_each<'a>(&'a self, key: &[u8], fields: &[&[u8]], values: &mut [Option<&'a [u8]>]) {
+        let Some(hash) = readable!(self, key, Hash) else { return values.fill(None) };
+        let mut values = values.iter_mut();
+        hash.get_each(fields.iter().copied(), |found| _ = values.next().map(|it| *it = found));
     }
 
     fn hash_len(&self, key: &[u8]) -> u64 {

@@ -79,6 +79,9 @@ effects! {
     18 => StringBit { key: &'a [u8], offset: u32, on: bool },
     /// Sets the bits of a block, if not empty, in a bit string that grows to `len_bytes`.
     19 => StringBlock { key: &'a [u8], len_bytes: u32, block: &'a [u8] },
+    /// Changes nothing. It says how many elements a hash or set is about to get, and the seed of the
+    /// hash that they come in the order of, which makes loading them quicker.
+    20 => Arrange { key: &'a [u8], len: u64, seed: u64 },
 }
 
 impl<'a> Effect<'a> {
@@ -103,7 +106,8 @@ impl<'a> Effect<'a> {
             | Self::HllRaise { key, .. }
             | Self::PutHll { key, .. }
             | Self::StringBit { key, .. }
-            | Self::StringBlock { key, .. } => Some(key),
+            | Self::StringBlock { key, .. }
+            | Self::Arrange { key, .. } => Some(key),
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The fields of effects, in `bincode`'s standard encoding.
 //!
-//! Every write encodes and decodes several short byte strings, which take a tenth of its time when
-//! they go through `bincode`'s own calls. So those alone are read and written in place.
+//! Every write encodes and decodes several short byte strings, which are slow to go through
+//! `bincode`'s own calls. So those alone are read and written in place.
 
 use bincode::{BorrowDecode, Encode, config::standard};
 

@@ -1,6 +1,7 @@
 //! What an operation can see of its partition.
 
 use serde::Deserialize;
+use smallvec::{SmallVec, smallvec};
 
 use super::{Document, Row, StoreError, row};
 use crate::types::{Bitmap, Hll};
@@ -35,8 +36,10 @@ pub trait Read {
     /// A field of a hash.
     fn hash_get(&self, key: &[u8], field: &[u8]) -> Option<&[u8]>;
 
-    /// A hint that these fields of a hash are about to be read, so that their cache misses overlap.
-    fn hash_prefetch(&self, _key: &[u8], _fields: &mut dyn Iterator<Item = &[u8]>) {}
+    /// Fills `values` with those of `fields`, which for many is quicker than getting each.
+    fn hash_get_each<'a>(&'a self, key: &[u8], fields: &[&[u8]], values: &mut [Option<&'a [u8]>]) {
+        fields.iter().zip(values).for_each(|(field, value)| *value = self.hash_get(key, field));
+    }
 
     /// How many fields a hash has.
     fn hash_len(&self, key: &[u8]) -> u64;
@@ -94,6 +97,14 @@ impl dyn Read + '_ {
         T: Row + Deserialize<'a>,
     {
         self.hash_get(key, field).map(row::decode).transpose()
+    }
+
+    /// The value of each of `fields` in a hash.
+    #[inline(always)]
+    pub fn values(&self, key: &[u8], fields: &[&[u8]]) -> SmallVec<[Option<&[u8]>; 32]> {
+        let mut values = smallvec![None; fields.len()];
+        self.hash_get_each(key, fields, &mut values);
+        values
     }
 
     /// The number that [`Writes::put_number`](super::Writes::put_number) left in a field, if any.

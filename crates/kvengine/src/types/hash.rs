@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Probe;
 use super::storage::Quoted;
-use super::storage::map::Map;
+use super::storage::map::{Arrangement, Map};
 
 /// A map from byte fields to byte values, at a few bytes of overhead each.
 ///
@@ -46,6 +46,22 @@ impl Hash {
     /// The value of a field.
     pub fn get(&self, field: &[u8]) -> Option<&[u8]> {
         self.0.get(field)
+    }
+
+    /// Visits the value of each of `fields` in turn, which for many is far quicker than `get`.
+    ///
+    /// ```
+    /// let (counts, mut found) = (kvengine::types::Hash::from_iter([("alice", "4")]), Vec::new());
+    /// counts.get_each([&b"bob"[..], b"alice"], |value| found.push(value));
+    /// assert_eq!(found, [None, Some(&b"4"[..])]);
+    /// ```
+    #[inline]
+    pub fn get_each<'a, 'f>(
+        &'a self,
+        fields: impl IntoIterator<Item = &'f [u8]>,
+        visit: impl FnMut(Option<&'a [u8]>),
+    ) {
+        self.0.get_each(fields.into_iter(), visit);
     }
 
     /// Whether the field is present.
@@ -104,6 +120,14 @@ impl Hash {
     /// A field and its value, chosen at random.
     pub fn random(&self) -> Option<(&[u8], &[u8])> {
         self.0.random()
+    }
+
+    pub(crate) fn arrangement(&self) -> Option<Arrangement> {
+        self.0.arrangement()
+    }
+
+    pub(crate) fn arrange(&mut self, arrangement: Arrangement) {
+        self.0.arrange(arrangement);
     }
 }
 

@@ -9,7 +9,7 @@ use std::ops::{BitAnd, BitOr, BitXor, Deref, Sub};
 
 use super::storage::Quoted;
 use super::storage::ints::Ints;
-use super::storage::map::{Map, SMALL_LEN_MAX};
+use super::storage::map::{Arrangement, Map, SMALL_LEN_MAX};
 use super::{Bitmap, Probe};
 
 const INTS_LEN_MAX: usize = 512;
@@ -200,6 +200,18 @@ impl Set {
             Encoding::Mixed(mixed) => {
                 mixed.ids.select((index - mixed.text.len()) as u64).map(Member::int)
             }
+        }
+    }
+
+    /// That of the members that are not ids, if a scan at `cursor` has come to those.
+    pub(crate) fn arrangement(&self, cursor: u64) -> Option<Arrangement> {
+        let Encoding::Mixed(mixed) = &self.0 else { return None };
+        mixed.text.arrangement().filter(|_| cursor >= TEXT_CURSOR)
+    }
+
+    pub(crate) fn arrange(&mut self, arrangement: Arrangement) {
+        if let Encoding::Mixed(mixed) = &mut self.0 {
+            mixed.text.arrange(arrangement);
         }
     }
 

@@ -71,7 +71,7 @@ fn add_position<V>(shard: &mut HashTable<u32>, entries: &Segmented<(Key, V)>, ha
 }
 
 fn hash_at<V>(entries: &Segmented<(Key, V)>, position: u32) -> u32 {
-    hash(0, &entries[position as usize].0)
+    hash(&entries[position as usize].0)
 }
 
 impl<V> Table<V> {
@@ -107,7 +107,7 @@ impl<V> Table<V> {
 
     #[inline(never)]
     fn search(&self, index: &Index, key: &[u8]) -> Option<u32> {
-        let hash = hash(0, key);
+        let hash = hash(key);
         let is_key = |&at: &u32| same(&self.entries[at as usize].0, key);
         index.bucket(hash).find(in_shard(hash), is_key).copied()
     }
@@ -182,7 +182,7 @@ impl<V> Table<V> {
         if last <= UNINDEXED_LEN_MAX / 2 {
             self.index = None;
         } else if let Some((index, _)) = self.index.as_deref_mut() {
-            let (gone, moved) = (hash(0, key), hash_at(entries, last as u32));
+            let (gone, moved) = (hash(key), hash_at(entries, last as u32));
             let shard = index.bucket_mut(gone);
             if let Ok(entry) = shard.find_entry(in_shard(gone), |&found| found as usize == at) {
                 entry.remove();

@@ -44,10 +44,10 @@ proptest! {
     #![proptest_config(cases(64))]
 
     #[test]
-    fn a_bitmap_behaves_like_a_set(seed: u64, universe in universe(), stride in 0..5usize) {
+    fn a_bitmap_behaves_like_a_set(seed: u64, universe in universe(), stride in 0..6usize) {
         let (mut bitmap, mut model) = (Bitmap::new(), Model::new());
         for (step, (number, adds)) in steps(seed, universe).enumerate() {
-            let offset = number as u64 * [1, 7, 300, 70_001, 1 << 50][stride];
+            let offset = number as u64 * [1, 7, 300, 2500, 70_001, 1 << 50][stride];
             assert_eq!(bitmap.contains(offset), model.contains(&offset));
             if adds {
                 assert_eq!(bitmap.insert(offset), model.insert(offset));
@@ -83,6 +83,7 @@ proptest! {
         for b in [&(&a | &b) - &sample(&mut rng), b] {
             let (x, y) = (Bitmap::from_iter(a.clone()), Bitmap::from_iter(b.clone()));
             assert_same(&(&x | &y), &(&a | &b));
+            assert_same(&Bitmap::union_of([&x, &Bitmap::new(), &y, &x]), &(&a | &b));
             assert_same(&(&x & &y), &(&a & &b));
             assert_same(&(&x - &y), &(&a - &b));
             assert_same(&(&y - &x), &(&b - &a));

@@ -72,12 +72,26 @@ proptest! {
     }
 
     #[test]
+    fn a_union_has_the_highest_rank_of_each_register(seed: u64, count in 1..11usize) {
+        let mut rng = Rng::with_seed(seed);
+        let mut sketches = vec![Hll::new(); count];
+        for sketch in &mut sketches {
+            (0..16_384).for_each(|index| _ = sketch.raise(index, rng.u8(..=51)));
+        }
+        let union = Hll::union_of(&sketches);
+        for index in 0..16_384 {
+            let highest = sketches.iter().map(|sketch| sketch.register(index)).max();
+            assert_eq!(Some(union.register(index)), highest);
+        }
+    }
+
+    #[test]
     fn a_union_is_the_sketch_of_all_the_elements(a in universe(), b in universe()) {
         let (a, b) = (a as u32, b as u32);
         let (mut first, second) = (visitors(0..a), visitors(a / 2..a + b));
         let all = visitors(0..a + b);
         assert!(first.count() <= all.count());
-        assert_eq!(Hll::count_union([&first, &Hll::new(), &second]), all.count());
+        assert_eq!(Hll::union_of([&first, &Hll::new(), &second]), all);
         first.union_with(&second);
         assert_eq!((first.count(), &first), (all.count(), &all));
     }

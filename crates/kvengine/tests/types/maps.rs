@@ -57,6 +57,9 @@ proptest! {
             assert_eq!(hash.random().map(|(k, v)| model[k] == v), model.keys().next().map(|_| true));
             if step % universe == 0 {
                 hash = hash.clone();
+                let (fields, mut found) = (Vec::from_iter((0..universe).map(|n| key(n, seed))), Vec::new());
+                hash.get_each(fields.iter().map(Vec::as_slice), |value| found.push(value));
+                assert!(found.into_iter().eq(fields.iter().map(|it| model.get(it).map(Vec::as_slice))));
                 assert_eq!(sorted(hash.iter()), sorted(model.iter().map(|(k, v)| (&k[..], &v[..]))));
             }
         }

@@ -93,6 +93,7 @@ impl Overlay {
                 *self.change(key) = Change::dropped();
                 self.raise(base, key, sketch_of(bytes)?.registers());
             }
+            Effect::Arrange { .. } => {}
             Effect::UseDatabase { .. }
             | Effect::Expire { .. }
             | Effect::StringBit { .. }

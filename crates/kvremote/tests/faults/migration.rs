@@ -18,9 +18,11 @@ fn source() -> (Engine, Db) {
         let filled = submit(&db, name, move |_, writes| {
             writes.put_document(b"d", name.as_bytes());
             writes.put_string(b"t", &name.as_bytes().repeat(100_000));
+            // Long enough for its dump to have a hint, which the store has no use for.
+            (0..20_000u64)
+                .for_each(|number| writes.put_number(b"h", &number.to_le_bytes(), number));
             for number in 0..5000u64 {
                 let element = &number.to_le_bytes();
-                writes.hash_put(b"h", element, element);
                 writes.set_add(b"s", element);
                 writes.zset_put(b"z", element, number as f64 / 3.0);
                 writes.bit_set(b"b", number * number);

@@ -23,20 +23,20 @@ fn add(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
     Ok(out.integer(keys.raise(args[0], registers)?))
 }
 
-fn sketches<'a>(keys: &'a Keys, names: Args) -> Result<Vec<Cow<'a, Hll>>> {
-    names.iter().filter_map(|name| keys.sketch(name).transpose()).collect()
+fn union(keys: &Keys, names: Args) -> Result<Hll> {
+    let found = names.iter().filter_map(|name| keys.sketch(name).transpose());
+    Ok(Hll::union_of(found.collect::<Result<Vec<_>>>()?.iter().map(Cow::as_ref)))
 }
 
 fn count(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
     Ok(out.count(match args {
         [key] => keys.sketch(key)?.map_or(0, |sketch| sketch.count()),
-        _ => Hll::count_union(sketches(keys, args)?.iter().map(Cow::as_ref)),
+        _ => union(keys, args)?.count(),
     }))
 }
 
 fn merge(keys: &mut Keys, args: Args, out: &mut Reply) -> Result<Written> {
-    let mut union = Hll::new();
-    sketches(keys, args)?.iter().for_each(|sketch| union.union_with(sketch));
+    let union = union(keys, args)?;
     keys.replace(args[0], kvengine::keyspace::Value::Hll(union), keys.expiry(args[0]));
     Ok(out.ok())
 }

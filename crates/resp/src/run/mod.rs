@@ -27,7 +27,7 @@ use crate::{
     },
 };
 
-const BATCH_LEN_MAX: usize = kvengine::keyspace::PREFETCH_LEN;
+const BATCH_LEN_MAX: usize = kvengine::types::PREFETCH_LEN;
 /// After this many, other connections get their turn.
 const REQUESTS_PER_TURN: usize = 4096;
 

@@ -131,6 +131,7 @@ pub fn observe(engine: &Engine, part: &str) -> Vec<Value> {
             board.page(from_json(json!({"order": order, "group": ["g"], "viewer": "bo"}))),
         ));
     }
+    seen.push(shown(board.page(from_json(json!({"order": "top", "since": 1_000_000_000})))));
     seen.push(shown(board.groups(Default::default())));
     seen.push(shown(board.article(parse("hidden"), None)));
     seen.push(shown(board.vote(from_json(json!({"article": "text", "user": "ann"})))));

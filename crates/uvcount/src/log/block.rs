@@ -5,13 +5,13 @@ use std::ops::Range;
 use kvengine::{Db, Time};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::batch::{Batch, Batcher};
 use super::format::{Columns, Entry, LogFormat, Parser, Reason};
 use super::source;
-use crate::batch::{Batch, Interner};
 use crate::calendar::Calendar;
 use crate::client::{AgentHash, Host, address, hops};
 use crate::config::Config;
-use crate::record::client_id;
+use crate::names::Interner;
 use crate::{Day, filter, page};
 
 /// A worker forgets the user agents that it has seen once they take this much.
@@ -44,6 +44,7 @@ impl Block {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Line {
     pub hash: u64,
     span: Range<u32>,
@@ -87,6 +88,9 @@ pub(super) struct Judge<'a> {
     agents: Interner,
     /// For each of `agents`, its hash and whether it is a robot's.
     verdicts: Vec<(AgentHash, bool)>,
+    batcher: Batcher,
+    /// Copied to the block at the end, as writing singly to what another core has read is slow.
+    lines: Vec<Line>,
 }
 
 impl<'a> Judge<'a> {
@@ -100,19 +104,20 @@ impl<'a> Judge<'a> {
             calendar,
             agents: Interner::default(),
             verdicts: Vec::new(),
+            batcher: Batcher::default(),
+            lines: Vec::new(),
         }
     }
 
     /// Fills in what a block's text means.
     pub fn read(&mut self, mut block: Block) -> Block {
-        if self.agents.size() > AGENT_BYTES_MAX {
+        if self.agents.names.size() > AGENT_BYTES_MAX {
             self.agents.clear();
             self.verdicts.clear();
         }
         let Block { buffer, len, columns, lines, line_count, is_open, batch } = &mut block;
         (*line_count, *is_open) = (0, false);
-        lines.clear();
-        batch.clear();
+        self.lines.clear();
         let (hasher, now) = (LineHasher::new(self.config), self.db.now());
         let clock = (now, self.config.first_kept(now));
         let mut parser = Parser::new(self.format, columns.take());
@@ -122,28 +127,28 @@ impl<'a> Judge<'a> {
                 continue;
             }
             let text = &buffer[span.clone()];
-            let judged = parser.parse(text).and_then(|entry| match &entry {
-                Some(entry) => {
-                    Ok((self.judge(entry, clock, batch, lines.len() as u32)?, Some(entry.extent)))
-                }
-                None => Ok((Fate::Filtered, None)),
-            });
+            let judged = match &parser.parse(text) {
+                Ok(Some(entry)) => self.judge(entry, clock).map(|fate| (fate, Some(entry.extent))),
+                Ok(None) => Ok((Fate::Filtered, None)),
+                Err(reason) => Err(*reason),
+            };
             let (fate, extent) = judged.unwrap_or_else(|reason| (Fate::Malformed(reason), None));
             let span = span.start as u32..span.end as u32;
-            lines.push(Line { hash: hasher.hash(text), span, number: *line_count, fate, extent });
+            self.lines.push(Line {
+                hash: hasher.hash(text),
+                span,
+                number: *line_count,
+                fate,
+                extent,
+            });
             *is_open = !has_end;
         }
-        batch.sort();
+        lines.clone_from(&self.lines);
+        self.batcher.finish(batch);
         block
     }
 
-    fn judge(
-        &mut self,
-        entry: &Entry,
-        (now, first_kept): (Time, Day),
-        batch: &mut Batch,
-        line: u32,
-    ) -> Result<Fate, Reason> {
+    fn judge(&mut self, entry: &Entry, (now, first_kept): (Time, Day)) -> Result<Fate, Reason> {
         let time = Time::from_seconds(entry.stamp.unix_seconds)
             .and_then(|time| Time::of_event(Some(time), now, ""));
         let time = time.map_err(|_| "has a time before 1970 or over an hour in the future")?;
@@ -160,16 +165,17 @@ impl<'a> Judge<'a> {
         }
         let config = self.config;
         let page = config.page(&entry.target).map_err(|_| "has a path of over 2,048 bytes")?;
-        let peer = Host::parse(&entry.peer);
-        let client = config.client(peer, &entry.forwarded);
+        let peer = Host::Logged(&entry.peer);
+        let forwarded = config.forwarded_client(peer, &entry.forwarded);
+        let client = forwarded.map_or(peer, Host::Address);
         if config.excludes(&page) || client.is_in(&config.excluded_addresses) {
             return Ok(Fate::Filtered);
         }
-        batch.push(day, &page, &client_id(agent.visitor(client)), line);
-        Ok(Fate::Counted {
-            day,
-            forwarded_unused: client == peer && self.names_another_client(entry, peer),
-        })
+        self.batcher.push(day, &page, agent.visitor(client), self.lines.len() as u32);
+        let may_forward = entry.forwarded.len() > 1 || !entry.rest.is_empty();
+        let is_unused = || forwarded.is_none_or(|client| Some(client) == peer.address());
+        let forwarded_unused = may_forward && is_unused() && self.names_another_client(entry, peer);
+        Ok(Fate::Counted { day, forwarded_unused })
     }
 
     fn agent(&mut self, agent: &[u8]) -> (AgentHash, bool) {
@@ -185,7 +191,7 @@ impl<'a> Judge<'a> {
     fn names_another_client(&self, entry: &Entry, peer: Host) -> bool {
         let trusted = &self.config.trusted_proxies;
         let mut further = entry.rest.split(|byte| b" \t\",=".contains(byte)).filter_map(address);
-        hops(&entry.forwarded).flatten().any(|hop| Host::Address(hop) != peer)
+        hops(&entry.forwarded).flatten().any(|hop| Some(hop) != peer.address())
             || !entry.rest.is_empty()
                 && peer.is_in(trusted)
                 && further.any(|hop| !Host::Address(hop).is_in(trusted))

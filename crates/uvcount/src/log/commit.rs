@@ -9,7 +9,7 @@ use super::block::{Block, Fate, Line, LineHasher};
 use super::trail::{Division, Trail};
 use super::{BadLine, Summary};
 use crate::config::{Config, Source};
-use crate::record::record;
+use crate::record::record_all;
 use crate::{Error, Site};
 
 const BAD_LINES_MAX: usize = 5;
@@ -109,7 +109,7 @@ impl<'a> Committer<'a> {
                         .collect()
                 };
                 let hits = if is_all { std::borrow::Cow::from(&batch.hits) } else { some() };
-                record(read, writes, config, Source::Log, &hits, (&batch.pages, &batch.visitors));
+                record_all(read, writes, config, &hits, (&batch.pages, &batch.visitors));
             }
             Ok((trail, division))
         });

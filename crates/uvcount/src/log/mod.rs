@@ -5,6 +5,7 @@
 //! lines](trail) are one transaction, so an import can stop anywhere. A fixed
 //! number of blocks go round, so memory does not depend on the size of the file.
 
+mod batch;
 mod block;
 mod commit;
 mod format;

@@ -11,8 +11,10 @@ use memchr::{memchr2, memrchr, memrchr2};
 use super::block::Block;
 use super::format::Columns;
 
-/// A few thousand lines: enough to share lookups, and about a millisecond under the lock.
-const BLOCK_BYTES: usize = 1 << 20;
+/// Blocks double up to some 20,000 lines: enough to share most lookups of pages, and a few
+/// milliseconds under the lock.
+const BLOCK_BYTES_MAX: usize = 4 << 20;
+const BLOCK_BYTES_MIN: usize = 256 << 10;
 /// The rest of a longer line is dropped.
 const LINE_BYTES_MAX: usize = 16 << 20;
 /// How long lines that trickle in are held back to fill a block.
@@ -35,6 +37,7 @@ pub(super) struct Blocks<'a> {
     text: Box<dyn Read + 'a>,
     /// What followed the last block's last line end.
     carried: Vec<u8>,
+    block_bytes: usize,
     columns: Option<Columns>,
     /// How the text ended, once it has.
     end: Option<io::Result<()>>,
@@ -42,7 +45,8 @@ pub(super) struct Blocks<'a> {
 
 impl<'a> Blocks<'a> {
     pub fn open(log: impl Read + 'a) -> io::Result<Self> {
-        Ok(Self { text: decode(log)?, carried: Vec::new(), columns: None, end: None })
+        let (text, block_bytes) = (decode(log)?, BLOCK_BYTES_MIN);
+        Ok(Self { text, carried: Vec::new(), block_bytes, columns: None, end: None })
     }
 
     /// Puts the next lines in `block`, or says that there are none. The whole
@@ -53,13 +57,14 @@ impl<'a> Blocks<'a> {
         }
         let (buffer, started) = (&mut block.buffer, Instant::now());
         let mut len = self.carried.len();
-        buffer.resize(len.next_multiple_of(BLOCK_BYTES).max(BLOCK_BYTES), 0);
+        buffer.resize(len + self.block_bytes, 0);
+        self.block_bytes = BLOCK_BYTES_MAX.min(2 * self.block_bytes);
         buffer[..len].copy_from_slice(&self.carried);
         let mut whole = 0;
         while whole == 0 || (len < buffer.len() && started.elapsed() < PATIENCE) {
             if len == buffer.len() {
                 len = len.min(LINE_BYTES_MAX);
-                buffer.resize(len + BLOCK_BYTES, 0);
+                buffer.resize(len + BLOCK_BYTES_MAX, 0);
             }
             match self.text.read(&mut buffer[len..]) {
                 Ok(0) => (whole, self.end) = (len, Some(Ok(()))),

@@ -7,15 +7,15 @@ use std::sync::Arc;
 
 use kvengine::{Bitmap, Hll, Key, Read, Ticket};
 
-use crate::cell::{Cell, Row};
+use crate::cell::{Cell, Mark};
 use crate::{Day, Error, Method, Site};
 
 const CELLS_PER_STEP: usize = 256;
 /// About how many visitors of a bitmap a step may handle, beyond its last cell.
-const WORK_PER_STEP: u64 = 50_000;
+const WORK_PER_STEP: u64 = 200_000;
 const FIELDS_PER_SCAN: usize = 4096;
 /// What a field of a hash, and a whole sketch, cost in visitors of a bitmap.
-const FIELD_WORK: u64 = 4;
+const FIELD_WORK: u64 = 16;
 const SKETCH_WORK: u64 = 2000;
 
 /// One page on some days. The empty page is the whole site.
@@ -59,50 +59,68 @@ impl Crowd {
             self.sketch.get_or_insert_default().union_with(sketch);
         }
     }
+}
 
-    /// Adds a cell from `cursor` on. Gives the work done, and the cursor if there is more.
+/// The cells of one group that a step has met. Uniting them at once is far quicker than in turn.
+#[derive(Default)]
+struct Cells<'a> {
+    crowd: Crowd,
+    marks: Vec<Mark>,
+    bitmaps: Vec<&'a Bitmap>,
+    sketches: Vec<&'a Hll>,
+}
+
+impl<'a> Cells<'a> {
+    /// Adds a cell from `cursor` on. Gives the work that it makes, and the cursor if there is more.
     fn add(
         &mut self,
-        read: &dyn Read,
+        read: &'a dyn Read,
         method: Method,
-        (row, key): (Row, &[u8]),
+        cell: &Cell,
         cursor: u64,
         is_lone: bool,
     ) -> (u64, u64) {
+        let (row, key) = (cell.row(read), &cell.key());
         if cursor == 0 {
-            self.views += row.views;
+            self.crowd.views += row.views;
         }
         match method {
             Method::Bitmap if is_lone => {
-                self.counted =
+                self.crowd.counted =
                     read.bitmap(key).map_or(0, Bitmap::len) + row.listed().count() as u64;
             }
             Method::Bitmap => {
-                row.listed().for_each(|mark| _ = self.members.insert(mark));
+                self.marks.extend(row.listed());
                 if let Some(bitmap) = read.bitmap(key) {
-                    self.members.union_with(bitmap);
+                    self.bitmaps.push(bitmap);
                     return (bitmap.len(), 0);
                 }
             }
-            Method::Hash if is_lone => self.counted = read.hash_len(key),
+            Method::Hash if is_lone => self.crowd.counted = read.hash_len(key),
             Method::Hash => {
-                let mut work = 0;
+                let before = self.marks.len();
                 let next = read.hash_scan(key, cursor, FIELDS_PER_SCAN, &mut |field, _| {
-                    if let Some((mark, _)) = Key::split_number(field) {
-                        self.members.insert(mark);
-                    }
-                    work += FIELD_WORK;
+                    self.marks.extend(Key::split_number(field).map(|(mark, _)| mark));
                 });
-                return (work, next);
+                return ((self.marks.len() - before) as u64 * FIELD_WORK, next);
             }
             Method::Hll => {
                 if let Some(sketch) = read.hll(key) {
-                    self.sketch.get_or_insert_default().union_with(sketch);
+                    self.sketches.push(sketch);
                     return (SKETCH_WORK, 0);
                 }
             }
         }
         (0, 0)
+    }
+
+    fn unite(self) -> Crowd {
+        let listed = Bitmap::from(self.marks);
+        Crowd {
+            members: Bitmap::union_of(self.bitmaps.into_iter().chain([&listed])),
+            sketch: (!self.sketches.is_empty()).then(|| Hll::union_of(self.sketches)),
+            ..self.crowd
+        }
     }
 }
 
@@ -149,22 +167,21 @@ fn step(
     need: Need,
     mut at: Position,
 ) -> (Vec<Crowd>, Position) {
-    let (mut crowds, mut crowd) = (Vec::new(), Crowd::default());
+    let (mut crowds, mut met) = (Vec::new(), Cells::default());
     let (mut cells, mut work) = (0, 0);
     while let Some(group) = groups.get(at.group) {
         let Some(&day) = group.days.get(at.day) else {
-            crowds.push(std::mem::take(&mut crowd));
+            crowds.push(std::mem::take(&mut met).unite());
             at = Position { group: at.group + 1, ..Position::default() };
             continue;
         };
         if cells == CELLS_PER_STEP || work >= WORK_PER_STEP {
-            crowds.push(crowd);
+            crowds.push(met.unite());
             break;
         }
         let is_lone = need == Need::HowMany && group.days.len() == 1;
         let cell = Cell::new(method, day, &group.page);
-        let (done, cursor) =
-            cell.with_key(|key| crowd.add(read, method, (cell.row(read), key), at.cursor, is_lone));
+        let (done, cursor) = met.add(read, method, &cell, at.cursor, is_lone);
         (cells, work) = (cells + 1, work + done);
         at = Position { day: at.day + usize::from(cursor == 0), cursor, ..at };
     }

@@ -7,9 +7,8 @@ use std::cmp::Reverse;
 
 use super::gather::{Group, Need};
 use super::{PageCount, Survey};
-use crate::batch::Interner;
 use crate::cell::Row;
-use crate::record::Names;
+use crate::names::{Interner, Names};
 use crate::{Day, Error, keys};
 
 const ROWS_PER_STEP: usize = 8192;
@@ -23,8 +22,7 @@ struct Candidate {
 
 pub(super) fn top_pages(survey: &mut Survey, limit: usize) -> Result<Vec<PageCount>, Error> {
     let (paths, candidates) = candidates(survey)?;
-    let mut candidates: Vec<_> =
-        (0..paths.count() as u32).map(|index| paths.name(index)).zip(candidates).collect();
+    let mut candidates: Vec<_> = paths.iter().zip(candidates).collect();
     candidates.sort_unstable_by_key(|(path, candidate)| (Reverse(candidate.views), *path));
 
     let mut top: Vec<PageCount> = Vec::new();
@@ -50,7 +48,7 @@ pub(super) fn top_pages(survey: &mut Survey, limit: usize) -> Result<Vec<PageCou
 }
 
 /// Every page seen in the range, with its views and days.
-fn candidates(survey: &mut Survey) -> Result<(Interner, Vec<Candidate>), Error> {
+fn candidates(survey: &mut Survey) -> Result<(Names, Vec<Candidate>), Error> {
     let (mut paths, mut candidates) = (Interner::default(), Vec::<Candidate>::new());
     for day in survey.days.clone() {
         let mut cursor = 0;
@@ -70,7 +68,7 @@ fn candidates(survey: &mut Survey) -> Result<(Interner, Vec<Candidate>), Error> 
             for (len, views) in rows {
                 let index = paths.index(&text[start..start + len]) as usize;
                 start += len;
-                candidates.resize_with(paths.count(), Candidate::default);
+                candidates.resize_with(paths.names.len(), Candidate::default);
                 let candidate = &mut candidates[index];
                 // A scan may repeat a row.
                 if candidate.days.last() != Some(&day) {
@@ -84,5 +82,5 @@ fn candidates(survey: &mut Survey) -> Result<(Interner, Vec<Candidate>), Error> 
             }
         }
     }
-    Ok((paths, candidates))
+    Ok((paths.names, candidates))
 }

@@ -1,5 +1,7 @@
 //! Commands that go through whole large values.
 
+use std::hint::black_box;
+
 use anyhow::{Result, ensure};
 use fastrand::Rng;
 use tally_benches::data::{self, Ids, K, M};
@@ -8,17 +10,17 @@ use super::typical_seconds;
 use crate::{
     Bench,
     contender::{Contender, Mode},
+    load::{SERVER_CPU, on_cpu},
     report::{self, Table, median},
     words,
 };
 
-fn prepare(server: &Contender) -> Result<()> {
-    let mut bytes = vec![0; 12_500_000];
-    for day in 0..7 {
-        Rng::with_seed(day).fill(&mut bytes);
-        redis::cmd("SET").arg((format!("bits{day}"), &bytes)).exec(&mut server.connect()?)?;
-        // A bitmap that is in use is one that bits have been set in.
-        server.call::<()>(&words!["SETBIT", format!("bits{day}"), 0, 1])?;
+const BITMAP_BYTES: usize = 12_500_000;
+
+fn prepare(server: &Contender, strings: &[Vec<u8>]) -> Result<()> {
+    for (day, bytes) in (0..).zip(strings) {
+        redis::cmd("SET").arg((format!("bytes{day}"), bytes)).exec(&mut server.connect()?)?;
+        server.fill_bits(&format!("bits{day}"), BITMAP_BYTES as u64, day)?;
     }
     for day in 0..30 {
         server.fill_key(["PFADD", &format!("hll{day}")], 100 * K, |n| {
@@ -30,13 +32,32 @@ fn prepare(server: &Contender) -> Result<()> {
     server.fill_key(["ZADD", "some"], 100 * K, |n| ["1".into(), member(n * 10)])
 }
 
+fn keys(stem: &str, count: u64) -> Vec<String> {
+    (0..count).map(|day| format!("{stem}{day}")).collect()
+}
+
+/// The memory bus's limit: the seconds that the servers' core takes only to read `strings`.
+fn reading_alone(strings: &[Vec<u8>]) -> Result<f64> {
+    let read = |bytes: &Vec<u8>| memchr::memchr_iter(0, black_box(bytes)).count();
+    on_cpu(SERVER_CPU, || typical_seconds(27, |_| Ok(strings.iter().map(read).sum::<usize>())))
+}
+
 pub fn measure(bench: &Bench) -> Result<Vec<Table>> {
     let servers = Contender::all(bench, Mode::Memory)?;
-    servers.iter().try_for_each(prepare)?;
-    let keys = |stem, count| (0..count).map(|day| format!("{stem}{day}")).collect::<Vec<_>>();
+    let random = |day| {
+        let mut bytes = vec![0; BITMAP_BYTES];
+        Rng::with_seed(day).fill(&mut bytes);
+        bytes
+    };
+    let strings: Vec<_> = (0..7).map(random).collect();
+    servers.iter().try_for_each(|server| prepare(server, &strings))?;
+    let unite = |stem| [words!["BITOP", "OR", "week"], keys(stem, 7)].concat();
     let commands = [
+        ("`EXISTS`, for the round trip", words!["EXISTS", "all"]),
         ("`BITCOUNT` of 12.5 MB", words!["BITCOUNT", "bits0"]),
-        ("`BITOP OR` of seven such", [words!["BITOP", "OR", "week"], keys("bits", 7)].concat()),
+        ("`BITOP OR` of seven such", unite("bits")),
+        ("`BITCOUNT` of 12.5 MB stored by `SET`", words!["BITCOUNT", "bytes0"]),
+        ("`BITOP OR` of seven stored by `SET`", unite("bytes")),
         ("`PFCOUNT` of 30 keys", [words!["PFCOUNT"], keys("hll", 30)].concat()),
         ("`ZINTERSTORE` of 1M with 100,000", words!["ZINTERSTORE", "both", 2, "all", "some"]),
     ];
@@ -57,5 +78,9 @@ pub fn measure(bench: &Bench) -> Result<Vec<Table>> {
         let ratio = report::ratio(times[1].min(times[2]) / times[0]);
         table.row([[name.into()].as_slice(), &times.map(report::time), &[ratio]].concat());
     }
-    Ok(vec![table])
+    let mut bus = Table::new(&["Only reading, in process", "Time"]);
+    for (name, count) in [("12.5 MB", 1), ("Seven such", 7)] {
+        bus.row([name, &report::time(reading_alone(&strings[..count])?)]);
+    }
+    Ok(vec![table, bus])
 }

@@ -3,7 +3,6 @@
 use std::{thread, time::Duration};
 
 use anyhow::Result;
-use fastrand::Rng;
 use tally_benches::data::{self, Ids, K, M};
 
 use crate::{
@@ -25,13 +24,14 @@ const TYPES: &[Row] = &[
     ("Set of 2M random 32-bit ids", 2 * M, |to, count| to.fill_key(["SADD", "k"], count, |n| [data::uniform(n, 1 << 32).to_string()])),
     ("Set of 2M consecutive ids", 2 * M, |to, count| to.fill_key(["SADD", "k"], count, |n| [n.to_string()])),
     ("Set of 2M text ids of 12 bytes", 2 * M, |to, count| to.fill_key(["SADD", "k"], count, |n| [Ids::Text.nth(n)])),
-    ("Hash of 2M ids to small counts", 2 * M, |to, count| to.fill_key(["HSET", "k"], count, |n| [Ids::Numeric.nth(n), "1".into()])),
-    ("Sorted set of 1M members like `article:92617`", M, |to, count| to.fill_key(["ZADD", "k"], count, |n| [data::uniform(n, M).to_string(), format!("article:{n}")])),
+    ("Hash of 2M ids to small counts", 2 * M, counts),
+    ("Sorted set of 1M members like `article:92617`", M, scores),
+    ("The hash and the sorted set above, deleted", 3 * M, deleted),
     ("200,000 sets of 10 ids", 2 * M, |to, count| to.fill(0..count, |n| words!["SADD", format!("voted:{}", n / 10), data::uniform(n, 10 * M)])),
     ("100 page bitmaps, 10,000 of 100M users each", M, |to, count| to.fill(0..count, |n| words!["SETBIT", format!("uv:{}", n % 100), data::uniform(n, 100 * M), 1])),
     ("10,000 page bitmaps, 100 of 10M users each (peers: hashes)", M, small_pages),
-    ("A bitmap with half of 100M ids, per 8 ids", 12_500 * K, dense_bitmap),
-    ("1,000 HLLs of 20,000, per HLL", K, |to, count| sketches(to, count, 20 * K)),
+    ("5 bitmaps with half of 100M ids, per 8 ids", 5 * 12_500 * K, dense_bitmaps),
+    ("5,000 HLLs of 4,000, per HLL", 5 * K, |to, count| sketches(to, count, 4 * K)),
     ("20,000 HLLs of 100, per HLL", 20 * K, |to, count| sketches(to, count, 100)),
 ];
 
@@ -40,7 +40,7 @@ const JOBS: &[Row] = &[
     ("A granted user with four coupons", M, |to, count| job(to, Job::Order, count)),
     ("An article in one group", 500 * K, |to, count| job(to, Job::Post, count)),
     ("A vote, among 10,000 articles", 2 * M, |to, count| job(to, Job::Vote, count)),
-    ("A visit: 10,000 numeric ids a page", 2 * M, |to, count| visits(to, count, 10 * K, Ids::Numeric)),
+    ("A visit: 10,000 numeric ids a page", 10 * M, |to, count| visits(to, count, 10 * K, Ids::Numeric)),
     ("A visit: 100 numeric ids a page", M, |to, count| visits(to, count, 100, Ids::Numeric)),
     ("A visit: 10 numeric ids a page", M, |to, count| visits(to, count, 10, Ids::Numeric)),
     ("A visit: 10,000 text ids a page", 2 * M, |to, count| visits(to, count, 10 * K, Ids::Text)),
@@ -48,16 +48,29 @@ const JOBS: &[Row] = &[
     ("A visit: 10 text ids a page", M, |to, count| visits(to, count, 10, Ids::Text)),
 ];
 
+fn counts(to: &Contender, count: u64) -> Result<()> {
+    to.fill_key(["HSET", "counts"], count, |n| [Ids::Numeric.nth(n), "1".into()])
+}
+
+fn scores(to: &Contender, count: u64) -> Result<()> {
+    to.fill_key(["ZADD", "scores"], count, |n| {
+        [data::uniform(n, M).to_string(), format!("article:{n}")]
+    })
+}
+
+fn deleted(to: &Contender, count: u64) -> Result<()> {
+    counts(to, count * 2 / 3)?;
+    scores(to, count / 3)?;
+    to.call(&["DEL", "counts", "scores"])
+}
+
 fn small_pages(to: &Contender, count: u64) -> Result<()> {
     let name = if to.as_tally().is_some() { "SETBIT" } else { "HSET" };
     to.fill(0..count, |n| words![name, format!("uv:{}", n % (10 * K)), data::uniform(n, 10 * M), 1])
 }
 
-fn dense_bitmap(to: &Contender, bytes: u64) -> Result<()> {
-    to.call::<()>(&["SETBIT", "k", "0", "1"])?;
-    let word = |n| words!["SET", "i64", format!("#{n}"), Rng::with_seed(n).i64(..)];
-    let fields = |n: u64| (n * 125..(n + 1) * 125).flat_map(word);
-    to.fill(0..bytes / 1000, |n| words!["BITFIELD", "k"].into_iter().chain(fields(n)).collect())
+fn dense_bitmaps(to: &Contender, bytes: u64) -> Result<()> {
+    (0..5).try_for_each(|day| to.fill_bits(&format!("day{day}"), bytes / 5, day))
 }
 
 fn sketches(to: &Contender, count: u64, size: u64) -> Result<()> {

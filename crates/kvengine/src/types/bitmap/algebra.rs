@@ -20,7 +20,7 @@ impl Bitmap {
         let (mut union, mut parts, mut small) = (Self::new(), Vec::new(), Vec::new());
         for bitmap in bitmaps {
             match &bitmap.0 {
-                Encoding::Small(_) => small.push(bitmap),
+                Encoding::Small(ints) => small.append(&mut ints.to_vec()),
                 Encoding::Large(chunks) => parts.extend(chunks.iter_from(0)),
             }
         }
@@ -30,7 +30,10 @@ impl Bitmap {
             union.chunks_mut().update(same[0].0, |chunk| *chunk = united);
         }
         union.settle();
-        small.into_iter().for_each(|bitmap| union.union_with(bitmap));
+        // This sort merges the runs that are in order already.
+        small.sort();
+        small.dedup();
+        union.union_sorted(&small);
         union
     }
 

@@ -11,7 +11,7 @@
 //!
 //! Files hold this form, so a kind never changes its meaning.
 
-use super::chunk::{ARRAY_LEN_MAX, Chunk};
+use super::chunk::{ARRAY_LEN_MAX, Chunk, ChunkRef};
 use super::view::{View, WORDS, zeroed_words};
 use super::{Bitmap, Encoding, join, split};
 
@@ -63,7 +63,7 @@ impl Bitmap {
         Some(last.saturating_add(1))
     }
 
-    fn crowded_chunk(&self, key: u64) -> Option<&Chunk> {
+    fn crowded_chunk(&self, key: u64) -> Option<ChunkRef<'_>> {
         let Encoding::Large(chunks) = &self.0 else { return None };
         chunks.get(key).filter(|chunk| chunk.len() >= OWN_BLOCK_LEN_MIN)
     }
@@ -130,7 +130,7 @@ impl Bitmap {
 }
 
 /// Encodes the ones of a chunk from `low` on.
-fn encode_chunk(key: u64, chunk: &Chunk, low: u16, out: &mut Vec<u8>) {
+fn encode_chunk(key: u64, chunk: ChunkRef, low: u16, out: &mut Vec<u8>) {
     let view = chunk.view();
     let is_dense = chunk.len() - view.rank(low) > ARRAY_LEN_MAX;
     out.push(if is_dense { BITS } else { ARRAY });

@@ -1,6 +1,6 @@
 //! The ones among 65,536 bits: a sorted array while few, else the bits.
 
-use super::view::{View, Words, count_ones, has, scatter, search, word_and_bit};
+use super::view::{View, Words, count_ones, has, scatter, search, word_and_bit, zeroed_words};
 use crate::types::storage::{is_oversized, resized, size_class, vectorized};
 
 /// Here an array is as large as the bits.
@@ -17,6 +17,36 @@ pub enum Chunk {
     Inline(u8, [u16; INLINE_LEN_MAX]),
     Array(u16, Box<[u16]>),
     Bits(u32, Box<Words>),
+}
+
+/// A chunk to read, wherever it is held.
+#[derive(Clone, Copy)]
+pub struct ChunkRef<'a>(usize, View<'a>);
+
+impl<'a> ChunkRef<'a> {
+    #[inline]
+    pub fn len(self) -> usize {
+        self.0
+    }
+
+    #[inline]
+    pub fn view(self) -> View<'a> {
+        self.1
+    }
+}
+
+impl<'a> From<&'a Chunk> for ChunkRef<'a> {
+    #[inline]
+    fn from(chunk: &'a Chunk) -> Self {
+        Self(chunk.len(), chunk.view())
+    }
+}
+
+impl<'a> From<&'a [u16]> for ChunkRef<'a> {
+    #[inline]
+    fn from(lows: &'a [u16]) -> Self {
+        Self(lows.len(), View::Array(lows))
+    }
 }
 
 impl Default for Chunk {
@@ -150,15 +180,17 @@ impl Chunk {
     }
 
     /// Counts the ones once, at the end.
-    pub fn union_of<'a>(mut chunks: impl Iterator<Item = &'a Self> + Clone) -> Self {
-        let is_few = chunks.clone().map(Self::len).sum::<usize>() < BITS_LEN_MIN;
-        let mut union = chunks.next().cloned().unwrap_or_default();
-        if is_few {
-            chunks.for_each(|chunk| union.union_with(chunk.view()));
+    pub fn union_of<'a>(chunks: impl ExactSizeIterator<Item = ChunkRef<'a>> + Clone) -> Self {
+        let (len, count) = (chunks.clone().map(ChunkRef::len).sum::<usize>(), chunks.len());
+        let mut views = chunks.map(ChunkRef::view);
+        // Each merge copies all that came before, which must cost less than a pass over the bits.
+        if len * (count - 1) < BITS_LEN_MIN {
+            let mut union = Self::default();
+            views.for_each(|view| union.union_with(view));
             return union;
         }
-        let mut words = union.take_words();
-        chunks.for_each(|chunk| change_words(&mut words, chunk.view(), |a, b| a | b));
+        let mut words = views.next().map_or_else(zeroed_words, View::to_words);
+        views.for_each(|view| change_words(&mut words, view, |a, b| a | b));
         Self::from_words(words)
     }
 

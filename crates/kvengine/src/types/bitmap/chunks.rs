@@ -1,28 +1,20 @@
 //! The chunks of a large bitmap, by key: an offset without its low 16 bits.
 //!
-//! A page covers 2³² offsets, and is a sorted array of groups. A group covers
-//! 64 chunks, and finds one by counting bits in a mask of those it has. So a
-//! lookup takes a few steps, and an insertion moves at most 1,024 groups.
+//! A page covers 2³² offsets, and is a sorted array of groups. So a lookup takes
+//! a few steps, and an insertion moves at most 1,024 groups.
 //!
-//! Invariant: no chunk, group or page is empty, and every count is exact.
+//! Invariant: no group or page is empty, and `len` is exact.
 
 use std::collections::BTreeMap;
 
-use super::chunk::Chunk;
+use super::chunk::{Chunk, ChunkRef};
+use super::group::Group;
 use crate::types::storage::size_class;
 
 #[derive(Clone, Default)]
 pub struct Chunks {
     pages: BTreeMap<u32, Vec<Group>>,
     len: u64,
-}
-
-#[derive(Clone, Default)]
-struct Group {
-    number: u16,
-    len: u32,
-    mask: u64,
-    chunks: Vec<Chunk>,
 }
 
 /// A key's page, its group there, and its bit in that group's mask.
@@ -40,65 +32,57 @@ fn search(groups: &[Group], number: u16) -> Result<usize, usize> {
     }
 }
 
-impl Group {
-    #[inline]
-    fn position(&self, bit: u64) -> usize {
-        (self.mask & (bit - 1)).count_ones() as usize
-    }
-
-    /// The chunks from the one at `bit`, given the key of the group's first.
-    fn iter_from(&self, base: u64, bit: u64) -> impl Iterator<Item = (u64, &Chunk)> {
-        let mut mask = self.mask & !(bit - 1);
-        self.chunks[self.position(bit)..].iter().map(move |chunk| {
-            let key = base + u64::from(mask.trailing_zeros());
-            mask &= mask - 1;
-            (key, chunk)
-        })
-    }
-}
-
 impl Chunks {
     #[inline]
     pub fn len(&self) -> u64 {
         self.len
     }
 
+    /// A key's group, and its bit there.
     #[inline]
-    pub fn get(&self, key: u64) -> Option<&Chunk> {
+    fn group(&self, key: u64) -> Option<(&Group, u64)> {
         let (page, number, bit) = address(key);
         let groups = self.pages.get(&page)?;
-        let group = &groups[search(groups, number).ok()?];
-        (group.mask & bit != 0).then(|| &group.chunks[group.position(bit)])
+        Some((&groups[search(groups, number).ok()?], bit))
+    }
+
+    #[inline]
+    pub fn get(&self, key: u64) -> Option<ChunkRef<'_>> {
+        self.group(key).and_then(|(group, bit)| group.get(bit))
+    }
+
+    #[inline]
+    pub fn prefetch(&self, key: u64, low: u16) {
+        self.group(key).inspect(|(group, bit)| group.prefetch(*bit, low));
+    }
+
+    #[inline]
+    pub fn insert(&mut self, key: u64, low: u16) -> bool {
+        self.update_group(key, |group, bit| group.insert(bit, low))
     }
 
     /// Changes a chunk, which is empty if it was absent and may be left empty.
     #[inline]
     pub fn update<T>(&mut self, key: u64, change: impl FnOnce(&mut Chunk) -> T) -> T {
+        self.update_group(key, |group, bit| group.update(bit, change))
+    }
+
+    #[inline]
+    fn update_group<T>(&mut self, key: u64, change: impl FnOnce(&mut Group, u64) -> T) -> T {
         let (page, number, bit) = address(key);
         let groups = match self.pages.get_mut(&page) {
             Some(groups) => groups,
             None => self.pages.entry(page).or_default(),
         };
-        let group_at = search(groups, number).unwrap_or_else(|at| {
-            insert_tightly(groups, at, Group { number, ..Group::default() });
+        let at = search(groups, number).unwrap_or_else(|at| {
+            insert_tightly(groups, at, Group::new(number));
             at
         });
-        let group = &mut groups[group_at];
-        let at = group.position(bit);
-        if group.mask & bit == 0 {
-            group.mask |= bit;
-            insert_tightly(&mut group.chunks, at, Chunk::default());
-        }
-        let chunk = &mut group.chunks[at];
-        let (before, result, after) = (chunk.len(), change(chunk), chunk.len());
-        group.len = group.len - before as u32 + after as u32;
-        self.len = self.len - before as u64 + after as u64;
+        let group = &mut groups[at];
+        let (before, result, after) = (group.len(), change(group, bit), group.len());
+        self.len = self.len - before + after;
         if after == 0 {
-            group.mask ^= bit;
-            remove_tightly(&mut group.chunks, at);
-            if group.mask == 0 {
-                remove_tightly(groups, group_at);
-            }
+            remove_tightly(groups, at);
             if groups.is_empty() {
                 self.pages.remove(&page);
             }
@@ -117,12 +101,12 @@ impl Chunks {
     }
 
     /// The chunks in order, from `key` on.
-    pub fn iter_from(&self, key: u64) -> impl Iterator<Item = (u64, &Chunk)> {
+    pub fn iter_from(&self, key: u64) -> impl Iterator<Item = (u64, ChunkRef<'_>)> {
         (self.groups_from(key))
             .flat_map(move |(base, group)| group.iter_from(base, 1 << key.saturating_sub(base)))
     }
 
-    pub fn last(&self) -> Option<(u64, &Chunk)> {
+    pub fn last(&self) -> Option<(u64, ChunkRef<'_>)> {
         let (&page, groups) = self.pages.last_key_value()?;
         self.iter_from(u64::from(page) << 16 | u64::from(groups.last()?.number) << 6).last()
     }
@@ -132,14 +116,14 @@ impl Chunks {
         let first = key & !63;
         let groups = self.groups_from(0).take_while(|&(base, _)| base < first);
         let chunks = self.iter_from(first).take_while(|&(found, _)| found < key);
-        groups.map(|(_, group)| u64::from(group.len)).sum::<u64>()
+        groups.map(|(_, group)| group.len()).sum::<u64>()
             + chunks.map(|(_, chunk)| chunk.len() as u64).sum::<u64>()
     }
 
     /// The offset that has `rank` ones below it.
     pub fn select(&self, mut rank: u64) -> Option<u64> {
         let mut holds_rank = |len| rank.checked_sub(len).map(|rest| rank = rest).is_none();
-        let (base, group) = self.groups_from(0).find(|(_, group)| holds_rank(group.len.into()))?;
+        let (base, group) = self.groups_from(0).find(|(_, group)| holds_rank(group.len()))?;
         let (key, chunk) = group.iter_from(base, 1).find(|(_, c)| holds_rank(c.len() as u64))?;
         Some(key << 16 | u64::from(chunk.view().select(rank as usize)?))
     }

@@ -6,13 +6,15 @@ mod block;
 mod bytes;
 mod chunk;
 mod chunks;
+mod group;
+mod packed;
 mod view;
 
 use std::fmt;
 use std::ops::Range;
 
 pub use self::block::InvalidBlock;
-use self::chunk::Chunk;
+use self::chunk::ChunkRef;
 use self::chunks::Chunks;
 use self::view::{Lows, View};
 use super::storage::ints::Ints;
@@ -90,7 +92,7 @@ impl Bitmap {
             }
         }
         let (key, low) = split(offset);
-        self.chunks_mut().update(key, |chunk| chunk.insert(low))
+        self.chunks_mut().insert(key, low)
     }
 
     /// Clears a bit, and tells whether it was set.
@@ -112,7 +114,7 @@ impl Bitmap {
         let (key, low) = split(offset);
         match &self.0 {
             Encoding::Small(ints) => ints.prefetch(),
-            Encoding::Large(chunks) => _ = chunks.get(key).map(|c| c.view().prefetch(low)),
+            Encoding::Large(chunks) => chunks.prefetch(key, low),
         }
     }
 
@@ -155,7 +157,7 @@ impl Bitmap {
         BitmapIter(match &self.0 {
             Encoding::Small(ints) => Position::Small(ints, ints.rank(from)),
             Encoding::Large(chunks) => {
-                let view = chunks.get(key).map_or(View::Array(&[]), Chunk::view);
+                let view = chunks.get(key).map_or(View::Array(&[]), ChunkRef::view);
                 Position::Large(chunks, key, view.iter_from(low))
             }
         })
@@ -316,5 +318,14 @@ impl FromIterator<u64> for Bitmap {
         let mut bitmap = Self::new();
         bitmap.extend(offsets);
         bitmap
+    }
+}
+
+/// Sorts and builds in bulk, which is quicker than inserting one by one.
+impl From<Vec<u64>> for Bitmap {
+    fn from(mut offsets: Vec<u64>) -> Self {
+        offsets.sort_unstable();
+        offsets.dedup();
+        Self::from_sorted(&offsets)
     }
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::REGISTERS;
 use super::estimate::{Histogram, estimate};
+use super::union::raise_all;
 use crate::types::storage::{prefetch, vectorized};
 
 pub const DENSE_LEN: usize = REGISTERS * 6 / 8;
@@ -58,21 +59,31 @@ impl Dense {
         is_higher
     }
 
-    pub fn union_with(&mut self, other: &Self) {
-        let (ours, theirs) = (&mut *self.groups, &*other.groups);
-        vectorized!(raise_all(ours, theirs));
+    pub fn union_with(&mut self, others: &[&Self]) {
+        let ours = self.groups.as_flattened_mut();
+        let (fours, rest) = others.as_chunks::<4>();
+        for four in fours {
+            vectorized!(raise_all(ours, four.map(Self::as_bytes)));
+        }
+        for one in rest {
+            vectorized!(raise_all(ours, [one.as_bytes()]));
+        }
         *self.count.get_mut() = UNCOUNTED;
     }
 
     pub fn histogram(&self) -> Histogram {
-        // One tally for each of the four, so that equal ranks do not wait on each other.
-        let mut tallies = [[0u32; 64]; 4];
-        for &group in self.groups.iter() {
-            for (tally, rank) in tallies.iter_mut().zip(unpack(group)) {
-                tally[usize::from(rank)] += 1;
-            }
+        // Counting pairs of registers halves the stores, and they wait on each other less.
+        let mut pairs = [[0u16; 64]; 64];
+        for &[a, b, c] in self.groups.iter() {
+            let bits = u32::from_le_bytes([a, b, c, 0]) as usize;
+            pairs.as_flattened_mut()[bits % 4096] += 1;
+            pairs.as_flattened_mut()[bits / 4096] += 1;
         }
-        std::array::from_fn(|rank| tallies.iter().map(|tally| tally[rank]).sum())
+        let mut counts = pairs.each_ref().map(|row| row.iter().sum::<u16>());
+        for row in &pairs {
+            counts.iter_mut().zip(row).for_each(|(count, pair)| *count += pair);
+        }
+        counts.map(u32::from)
     }
 
     pub fn count(&self) -> u64 {
@@ -80,14 +91,6 @@ impl Dense {
             self.count.store(estimate(&self.histogram()), Relaxed);
         }
         self.count.load(Relaxed)
-    }
-}
-
-#[inline(always)]
-fn raise_all(ours: &mut [[u8; 3]; REGISTERS / 4], theirs: &[[u8; 3]; REGISTERS / 4]) {
-    for (ours, &theirs) in ours.iter_mut().zip(theirs) {
-        let (a, b) = (unpack(*ours), unpack(theirs));
-        *ours = pack([a[0].max(b[0]), a[1].max(b[1]), a[2].max(b[2]), a[3].max(b[3])]);
     }
 }
 

@@ -4,6 +4,7 @@
 mod dense;
 mod estimate;
 mod format;
+mod union;
 
 use std::fmt;
 
@@ -138,22 +139,36 @@ impl Hll {
             _ if matches!(&self.0, Encoding::Sparse(ints) if ints.len() == 0) => {
                 *self = other.clone();
             }
-            Encoding::Dense(dense) => self.dense_mut().union_with(dense),
+            Encoding::Dense(dense) => self.dense_mut().union_with(&[dense]),
             Encoding::Sparse(_) => other.registers().for_each(|(i, r)| _ = self.raise(i, r)),
         }
     }
 
-    /// The estimated number of distinct elements in all of the sketches.
-    pub fn count_union<'a>(sketches: impl IntoIterator<Item = &'a Self>) -> u64 {
-        let mut union = Self::new();
+    /// The sketch of the elements in all of `sketches`, sooner than by adding each in turn.
+    pub fn union_of<'a>(sketches: impl IntoIterator<Item = &'a Self>) -> Self {
+        let (mut union, mut dense, mut sparse) = (Self::new(), Vec::new(), Vec::new());
         for sketch in sketches {
-            // Past a few hundred registers, dense ones are quicker to raise and count.
-            if matches!(&union.0, Encoding::Sparse(ints) if ints.len() > SPARSE_LEN_MAX / 3) {
-                union.make_dense();
+            match &sketch.0 {
+                Encoding::Dense(registers) => dense.push(&**registers),
+                Encoding::Sparse(ints) => sparse.push(ints),
             }
-            union.union_with(sketch);
         }
-        union.count()
+        if dense.is_empty() && sparse.iter().map(|ints| ints.len()).sum::<usize>() <= SPARSE_LEN_MAX
+        {
+            let mut entries: Vec<_> = sparse.iter().flat_map(|ints| ints.iter()).collect();
+            entries.sort_unstable();
+            // A register's highest rank sorts last.
+            entries.dedup_by(|later, kept| {
+                (*later >> 8 == *kept >> 8).then(|| *kept = *later).is_some()
+            });
+            return Self(Encoding::Sparse(Ints::from_sorted(&entries)));
+        }
+        let registers = union.dense_mut();
+        registers.union_with(&dense);
+        for entry in sparse.iter().flat_map(|ints| ints.to_vec()) {
+            registers.raise(entry as usize >> 8, entry as u8);
+        }
+        union
     }
 
     /// The dense registers, after changing to that encoding if need be.

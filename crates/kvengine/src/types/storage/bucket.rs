@@ -13,10 +13,11 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::pairs::{WIDE, Window, padded_len};
-use super::{is_oversized, prefetch_lines, size_class};
+use super::{is_oversized, prefetch, prefetch_lines, size_class};
 
 pub const RECORD_LEN_MAX: usize = u8::MAX as usize;
 const HEADER_LEN: usize = 8;
+const PREFETCHED_LINES_MAX: usize = 64;
 
 #[derive(Clone, Default)]
 pub struct Bucket(Box<[u8]>);
@@ -107,8 +108,20 @@ impl Bucket {
         if let Some((_, record)) = self.find(tag, Some) {
             prefetch_lines::<2>(record.bytes);
         }
-        let free_end = self.0.len() - self.end().offset;
+        let end = self.end();
+        // With less room than a usual record and a half, the next may move them all.
+        if (self.0.len() - size_for(end).min(self.0.len())) * end.index
+            < end.offset + end.offset / 2
+        {
+            return self.prefetch_all();
+        }
+        let free_end = self.0.len() - end.offset;
         prefetch_lines::<2>(&self.0[free_end.saturating_sub(64)..free_end]);
+    }
+
+    #[inline]
+    pub fn prefetch_all(&self) {
+        self.0.iter().step_by(64).take(PREFETCHED_LINES_MAX).for_each(prefetch);
     }
 
     /// The first record with this tag that `accept` maps to something.

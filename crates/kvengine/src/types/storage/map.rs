@@ -1,17 +1,27 @@
 //! A map of byte strings: one bucket in insertion order, then many by hash.
 //!
-//! A large map turns small again only by emptying. So it keeps its salt for as
+//! A large map turns small again only by emptying. So it keeps its hasher for as
 //! long as any key stays, which is what a scan's cursor relies on.
 
 use super::bucket::{Bucket, Slot};
 use super::entry::{Entries, Entry, is_short, tag_of};
-use super::hash;
+use super::key::same;
 use super::spiral::Spiral;
+use super::{CACHED_LEN_MAX, Hasher, hash, prefetch, prefetch_lines};
 
 pub const SMALL_LEN_MAX: usize = 128;
 const LOAD: usize = 32;
-/// A map this short is likely to be in the cache, so prefetching would only cost.
-const CACHED_LEN_MAX: usize = 16_384;
+const RUN_LEN: usize = 32;
+/// Bounds what a damaged [`Arrangement`] can allocate. A longer map still loads.
+const ARRANGED_LEN_MAX: u64 = 1 << 28;
+
+/// What decides the order of a scan. A map that is given it first takes the entries of that scan
+/// one bucket after another, several times faster than in any other order.
+#[derive(Clone, Copy)]
+pub struct Arrangement {
+    pub seed: u64,
+    pub len: u64,
+}
 
 /// Values of `USUAL` bytes take a byte less room than others.
 #[derive(Clone)]
@@ -25,7 +35,7 @@ pub struct Large<const USUAL: usize> {
     buckets: Spiral<Bucket, LOAD>,
     entries: Entries<USUAL>,
     len: usize,
-    salt: u64,
+    hasher: Hasher,
 }
 
 impl<const USUAL: usize> Default for Map<USUAL> {
@@ -55,9 +65,9 @@ impl<const USUAL: usize> Map<USUAL> {
     #[inline(always)]
     pub fn locate(&self, key: &[u8]) -> (u32, &Bucket) {
         match self {
-            Self::Small(bucket) => (hash(0, key), bucket),
+            Self::Small(bucket) => (hash(key), bucket),
             Self::Large(large) => {
-                let hash = hash(large.salt, key);
+                let hash = large.hasher.hash(key);
                 (hash, large.buckets.bucket(hash))
             }
         }
@@ -74,6 +84,37 @@ impl<const USUAL: usize> Map<USUAL> {
 
     pub fn get(&self, key: &[u8]) -> Option<&[u8]> {
         self.find(key).1.map(|(_, value)| value)
+    }
+
+    /// `get` for each key in turn. Each step is taken for a run of keys before the next is taken for
+    /// any, so that neither the processor nor the memory waits for the step before.
+    pub fn get_each<'a, 'k>(
+        &'a self,
+        keys: impl Iterator<Item = &'k [u8]>,
+        mut visit: impl FnMut(Option<&'a [u8]>),
+    ) {
+        let (entries, (_, first)) = (self.entries(), self.locate(&[]));
+        let mut keys = keys.peekable();
+        while keys.peek().is_some() {
+            let (mut run, mut len) = ([(&[][..], 0, first); RUN_LEN], 0);
+            for (place, key) in run.iter_mut().zip(&mut keys) {
+                let (hash, bucket) = self.locate(key);
+                prefetch(bucket);
+                (*place, len) = ((key, tag_of(hash), bucket), len + 1);
+            }
+            let (run, mut likely) = (&run[..len], [None; RUN_LEN]);
+            run.iter().for_each(|(.., bucket)| bucket.prefetch_tags());
+            for (likely, (_, tag, bucket)) in likely.iter_mut().zip(run) {
+                *likely = bucket.find(*tag, Some).map(|(_, record)| record);
+                likely.inspect(|record| prefetch_lines::<2>(record.bytes));
+            }
+            for (likely, &(key, tag, bucket)) in likely.iter().zip(run) {
+                visit(likely.and_then(|record| match entries.read(record) {
+                    (found, value) if same(found, key) => Some(value),
+                    _ => entries.find(bucket, tag, key).map(|(_, value)| value),
+                }));
+            }
+        }
     }
 
     /// Stores what `change` makes of the present value. Returns that, and
@@ -97,10 +138,13 @@ impl<const USUAL: usize> Map<USUAL> {
 
     /// `old` is the slot and length of the value to replace.
     fn write(&mut self, hash: u32, old: Option<(Slot, usize)>, (key, value): Entry) {
+        let is_small = matches!(self, Self::Small(_));
         let write = |entries: &mut Entries<USUAL>, bucket: &mut Bucket| match old {
             Some((slot, len)) if len == value.len() => entries.overwrite(bucket, slot, value),
             Some((slot, _)) => {
                 entries.remove(bucket, slot);
+                // At the end nothing else has to move, but a small map keeps its order.
+                let slot = if is_small { slot } else { bucket.end() };
                 entries.insert(bucket, slot, tag_of(hash), (key, value));
             }
             None => entries.insert(bucket, bucket.end(), tag_of(hash), (key, value)),
@@ -119,20 +163,34 @@ impl<const USUAL: usize> Map<USUAL> {
                 write(&mut Entries::default(), bucket);
             }
             Self::Small(_) => {
-                self.make_large();
+                self.rebuild(Hasher::random(), self.len());
                 self.insert(key, value);
             }
         }
     }
 
+    /// None if the map is too short to gain from one.
+    pub fn arrangement(&self) -> Option<Arrangement> {
+        let Self::Large(large) = self else { return None };
+        (large.len > CACHED_LEN_MAX)
+            .then_some(Arrangement { seed: large.hasher.seed, len: large.len as u64 })
+    }
+
+    /// Changes no entry, and ends any scan. A map that is empty or already long ignores it.
+    pub fn arrange(&mut self, Arrangement { seed, len }: Arrangement) {
+        if (1..=CACHED_LEN_MAX).contains(&self.len()) {
+            self.rebuild(
+                Hasher::with_seed(seed),
+                self.len().max(len.min(ARRANGED_LEN_MAX) as usize),
+            );
+        }
+    }
+
     #[cold]
-    fn make_large(&mut self) {
-        let mut large = Self::Large(Box::new(Large {
-            buckets: Spiral::with_capacity(self.len()),
-            entries: Entries::default(),
-            len: 0,
-            salt: fastrand::u64(..),
-        }));
+    fn rebuild(&mut self, hasher: Hasher, capacity: usize) {
+        let buckets = Spiral::with_capacity(capacity);
+        let mut large =
+            Self::Large(Box::new(Large { buckets, entries: Entries::default(), len: 0, hasher }));
         for (key, value) in self.iter() {
             large.insert(key, value);
         }
@@ -169,7 +227,7 @@ impl<const USUAL: usize> Map<USUAL> {
         };
         large.buckets.scan(cursor, count, |bucket, unseen| {
             for (key, value) in bucket.records().map(|record| large.entries.read(record)) {
-                if unseen.contains(|| hash(large.salt, key)) {
+                if unseen.contains(|| large.hasher.hash(key)) {
                     visit(key, value);
                 }
             }
@@ -197,8 +255,9 @@ impl<const USUAL: usize> Map<USUAL> {
 impl<const USUAL: usize> Large<USUAL> {
     #[inline]
     fn grow(&mut self) {
-        self.buckets.grow(self.len, |bucket, split| {
-            bucket.extract(|record| split.moves(hash(self.salt, self.entries.read(record).0)))
+        let next = self.buckets.grow(self.len, |bucket, split| {
+            bucket.extract(|record| split.moves(self.hasher.hash(self.entries.read(record).0)))
         });
+        next.map(Bucket::prefetch_all);
     }
 }

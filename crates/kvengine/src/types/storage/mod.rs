@@ -2,6 +2,7 @@
 
 pub mod bucket;
 pub mod entry;
+mod hasher;
 pub mod ints;
 pub mod key;
 pub mod map;
@@ -10,20 +11,11 @@ pub mod segmented;
 pub mod spiral;
 
 use std::fmt;
-use std::hash::{BuildHasher, Hasher};
-use std::sync::LazyLock;
 
-/// Hashes under keys that are random for each process, so that nobody can
-/// choose collisions, and a salt for each table, so that one table's order
-/// says nothing about another's.
-#[inline(always)]
-pub fn hash(salt: u64, bytes: &[u8]) -> u32 {
-    static KEYS: LazyLock<ahash::RandomState> = LazyLock::new(ahash::RandomState::new);
-    let mut hasher = KEYS.build_hasher();
-    hasher.write_u64(salt);
-    hasher.write(bytes);
-    hasher.finish() as u32
-}
+pub use self::hasher::{Hasher, hash};
+
+/// A collection this short is likely to be in the cache, so prefetching would only cost.
+pub const CACHED_LEN_MAX: usize = 16_384;
 
 /// Rounds up to a size that allocators hand out anyway: multiples of 16, then
 /// four sizes to each doubling. The slack is room to grow for nothing.
@@ -82,6 +74,15 @@ impl<T: AsRef<[u8]>> fmt::Debug for Quoted<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "\"{}\"", self.0.as_ref().escape_ascii())
     }
+}
+
+/// Changes the length of a slice that keeps no spare room.
+#[inline(never)]
+pub fn edit<I, T>(items: &mut Box<[I]>, change: impl FnOnce(&mut Vec<I>) -> T) -> T {
+    let mut growable = std::mem::take(items).into_vec();
+    let result = change(&mut growable);
+    *items = growable.into();
+    result
 }
 
 /// A copy of exactly `len` items: cut short, or padded with zeros.

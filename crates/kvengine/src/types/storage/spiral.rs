@@ -72,14 +72,15 @@ impl<B: Default, const LOAD: usize> Spiral<B, LOAD> {
     }
 
     /// Adds a bucket if `len` elements call for it. `split` takes out of a
-    /// bucket the elements that move.
+    /// bucket the elements that move. If it did, it gives the next to split.
     #[inline]
-    pub fn grow(&mut self, len: usize, split: impl FnOnce(&mut B, Split) -> B) {
+    pub fn grow(&mut self, len: usize, split: impl FnOnce(&mut B, Split) -> B) -> Option<&B> {
         let count = self.0.len();
-        if len > count * LOAD {
+        (len > count * LOAD).then(|| {
             let moved = split(&mut self.0[place_of(count as u64)], Split(1 << 31 >> count.ilog2()));
             self.0.push(moved);
-        }
+            &self.0[place_of(count as u64 + 1)]
+        })
     }
 
     /// Merges the newest bucket into its sibling if `len` elements are too few.

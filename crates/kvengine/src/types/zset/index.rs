@@ -5,6 +5,7 @@
 //! then the leaf's number without its high zero bytes. Two members may have the
 //! same record, which is then kept twice.
 
+use crate::types::storage::CACHED_LEN_MAX;
 use crate::types::storage::bucket::{Bucket, Record, Slot};
 use crate::types::storage::spiral::Spiral;
 
@@ -47,6 +48,15 @@ fn slot_of(bucket: &Bucket, hash: u32, leaf: u32) -> Slot {
     found.expect("every member is indexed").0
 }
 
+#[inline]
+pub fn find_in<T>(bucket: &Bucket, hash: u32, search: impl Fn(u32) -> Option<T>) -> Option<T> {
+    let found = bucket.find(hash as u8, |record| match decode(record) {
+        (found, leaf) if found == hash => search(leaf),
+        _ => None,
+    });
+    found.map(|(_, found)| found)
+}
+
 impl Index {
     pub fn with_capacity(len: usize) -> Self {
         Self { buckets: Spiral::with_capacity(len), len: 0 }
@@ -58,27 +68,31 @@ impl Index {
     }
 
     #[inline]
+    pub fn bucket(&self, hash: u32) -> &Bucket {
+        self.buckets.bucket(hash)
+    }
+
+    #[inline]
     pub fn prefetch(&self, hash: u32) {
-        self.buckets.bucket(hash).prefetch::<8>();
+        self.bucket(hash).prefetch::<6>();
     }
 
     /// Offers `search` each leaf that has a member with this hash.
     #[inline]
     pub fn find<T>(&self, hash: u32, search: impl Fn(u32) -> Option<T>) -> Option<T> {
-        let bucket = self.buckets.bucket(hash);
-        bucket.prefetch::<8>();
-        let found = bucket.find(hash as u8, |record| match decode(record) {
-            (found, leaf) if found == hash => search(leaf),
-            _ => None,
-        });
-        found.map(|(_, found)| found)
+        let bucket = self.bucket(hash);
+        if self.len > CACHED_LEN_MAX {
+            bucket.prefetch::<6>();
+        }
+        find_in(bucket, hash, search)
     }
 
     pub fn insert(&mut self, hash: u32, leaf: u32) {
         append(self.buckets.bucket_mut(hash), hash, leaf);
         self.len += 1;
         self.buckets
-            .grow(self.len, |bucket, split| bucket.extract(|record| split.moves(decode(record).0)));
+            .grow(self.len, |bucket, split| bucket.extract(|record| split.moves(decode(record).0)))
+            .map(Bucket::prefetch_all);
     }
 
     #[inline]

@@ -12,11 +12,11 @@ use std::ops::Range;
 
 use self::leaf::{Elements, decode_score};
 pub(super) use self::tree::Tree;
-use super::Probe;
 use super::storage::bucket::{Bucket, Records};
 use super::storage::entry::{is_short, tag_of};
 use super::storage::map::SMALL_LEN_MAX;
 use super::storage::{Quoted, hash};
+use super::{PREFETCH_LEN, Probe};
 
 /// Distinct members, in order of score and then of their bytes.
 ///
@@ -51,7 +51,7 @@ fn fits_small(member: &[u8]) -> bool {
 }
 
 fn small_tag(member: &[u8]) -> u8 {
-    tag_of(hash(0, member))
+    tag_of(hash(member))
 }
 
 impl ZSet {
@@ -258,13 +258,12 @@ impl ZSet {
     pub fn intersection(&self, other: &Self, combine: impl Fn(f64, f64) -> f64) -> Self {
         let is_smaller = self.len() <= other.len();
         let (few, many) = if is_smaller { (self, other) } else { (other, self) };
-        let (mut far, mut near) = (few.iter().skip(8), few.iter().skip(3));
-        let common = few.iter().filter_map(|(member, a)| {
-            far.next().inspect(|(member, _)| _ = many.prefetch(member));
-            near.next()
-                .and_then(|(member, _)| many.prefetch(member))
-                .into_iter()
-                .for_each(Probe::follow);
+        let mut ahead = few.iter();
+        let common = few.iter().enumerate().filter_map(|(rank, (member, a))| {
+            if rank % PREFETCH_LEN == 0 {
+                let run = ahead.by_ref().take(PREFETCH_LEN);
+                Probe::follow_all(run.filter_map(|(member, _)| many.prefetch(member)));
+            }
             let b = many.score(member)?;
             Some((member, if is_smaller { combine(a, b) } else { combine(b, a) }))
         });

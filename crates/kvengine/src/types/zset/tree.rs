@@ -7,13 +7,13 @@
 
 use smallvec::SmallVec;
 
-use super::index::Index;
+use super::index::{self, Index};
 use super::leaf::{Elements, decode_score, precedes};
 use crate::types::storage::bucket::{Bucket, Slot};
 use crate::types::storage::entry::tag_of;
-use crate::types::storage::hash;
 use crate::types::storage::key::Key;
 use crate::types::storage::segmented::Segmented;
+use crate::types::storage::{Hasher, edit};
 
 /// The most elements in a leaf, and the most edges in a node.
 const WIDTH_MAX: usize = 64;
@@ -50,7 +50,7 @@ struct Leaves {
     buckets: Segmented<Bucket>,
     elements: Elements,
     index: Index,
-    salt: u64,
+    hasher: Hasher,
 }
 
 /// Where a member is.
@@ -85,13 +85,6 @@ fn total(edges: &[Edge]) -> usize {
     edges.iter().map(|edge| edge.count).sum()
 }
 
-fn edit<T>(node: &mut Node, change: impl FnOnce(&mut Vec<Edge>) -> T) -> T {
-    let mut edges = std::mem::take(node).into_vec();
-    let result = change(&mut edges);
-    *node = edges.into();
-    result
-}
-
 impl Edge {
     fn above(node: Node) -> Self {
         let (score, member) = (node[0].score, node[0].member.clone());
@@ -113,7 +106,7 @@ impl Tree {
             buckets: Segmented::default(),
             elements: Elements::default(),
             index: Index::with_capacity(sorted.len()),
-            salt: fastrand::u64(..),
+            hasher: Hasher::random(),
         };
         let mut edges: Vec<_> = even_widths(sorted.len())
             .scan(sorted, |rest, width| rest.split_off(..width))
@@ -143,14 +136,15 @@ impl Tree {
         self.leaves.hash(member)
     }
 
-    pub fn prefetch_index(&self, hash: u32) {
-        self.leaves.index.prefetch(hash);
+    #[inline]
+    pub fn index_bucket(&self, hash: u32) -> &Bucket {
+        self.leaves.index.bucket(hash)
     }
 
-    pub fn prefetch_leaf(&self, hash: u32) {
-        if let Some(leaf) = self.leaves.index.find(hash, Some) {
-            self.leaves.get(leaf).prefetch::<24>();
-        }
+    /// The leaf that a member is most likely in, given its bucket of the index.
+    #[inline]
+    pub fn likely_leaf(&self, bucket: &Bucket, hash: u32) -> Option<&Bucket> {
+        index::find_in(bucket, hash, Some).map(|leaf| self.leaves.get(leaf))
     }
 
     #[inline]
@@ -297,7 +291,7 @@ fn adjust_counts(mut node: &mut [Edge], score: f64, member: &[u8], by: isize) ->
 impl Leaves {
     #[inline]
     fn hash(&self, member: &[u8]) -> u32 {
-        hash(self.salt, member)
+        self.hasher.hash(member)
     }
 
     #[inline]

@@ -75,13 +75,11 @@ impl<'a> Source<'a> {
     fn sift(self, members: &mut Vec<(Owned, f64)>, keep: impl Fn(&mut f64, Option<f64>) -> bool) {
         match self {
             Self::Sorted(zset) => {
-                let probes: Vec<_> =
-                    members.iter().filter_map(|(it, _)| zset.prefetch(it)).collect();
-                probes.into_iter().for_each(Probe::follow);
+                Probe::follow_all(members.iter().filter_map(|(it, _)| zset.prefetch(it)));
                 members.retain_mut(|(member, score)| keep(score, zset.score(member)));
             }
             Self::Plain(set) => {
-                members.iter().for_each(|(member, _)| _ = set.prefetch(member));
+                Probe::follow_all(members.iter().filter_map(|(it, _)| set.prefetch(it)));
                 members
                     .retain_mut(|(member, score)| keep(score, set.contains(member).then_some(1.0)));
             }

@@ -4,13 +4,11 @@
 //! [vhost] client ident user [time] "request" status bytes ["referer" "agent" ["forwarded"] …]
 //! ```
 
-use memchr::{memchr, memchr_iter};
-
 use super::time::{COMMON_LEN, Stamp, StampReader};
-use super::{BAD_TIME, Entry, Reason, UNCLOSED_QUOTE, closing_quote, status, unescape, word};
+use super::{BAD_TIME, Entry, Field, Reason, UNCLOSED_QUOTE, find, status, word};
 use crate::client::{address, hops};
 
-#[inline]
+#[inline(always)]
 pub(super) fn parse<'a>(line: &'a [u8], stamps: &mut StampReader) -> Result<Entry<'a>, Reason> {
     let (before, stamp, rest) = around_time(line, stamps).ok_or(BAD_TIME)?;
     let (forwarded, peer) = client(before).ok_or("has no client address")?;
@@ -32,11 +30,11 @@ pub(super) fn parse<'a>(line: &'a [u8], stamps: &mut StampReader) -> Result<Entr
     if rest.starts_with(b"\"") {
         let agent;
         (agent, rest) = field(rest)?;
-        entry.agent = unescape(agent);
+        entry.agent = agent.unescape();
         entry.extent = 2;
     }
     if entry.extent == 2 && !rest.is_empty() {
-        let (next, after) = field(rest)?;
+        let (Field { text: next, .. }, after) = field(rest)?;
         if forwarded.is_empty() && (next == b"-" || hops(next).next_back().flatten().is_some()) {
             (entry.forwarded, rest) = (next.into(), after);
             entry.extent = 3;
@@ -44,32 +42,39 @@ pub(super) fn parse<'a>(line: &'a [u8], stamps: &mut StampReader) -> Result<Entr
     }
     entry.rest = rest;
     let mut quotes = 0;
-    while let Some(at) = closing_quote(rest) {
-        (quotes, rest) = (quotes + 1, &rest[at + 1..]);
+    while let Some(before) = Field::until_quote(rest) {
+        (quotes, rest) = (quotes + 1, &rest[before.text.len() + 1..]);
     }
     if quotes % 2 == 0 { Ok(entry) } else { Err(UNCLOSED_QUOTE) }
 }
 
 /// The first bracketed time, with what precedes and follows it.
+#[inline(always)]
 fn around_time<'a>(
     line: &'a [u8],
     stamps: &mut StampReader,
 ) -> Option<(&'a [u8], Stamp, &'a [u8])> {
-    memchr_iter(b'[', line).find_map(|open| {
-        let rest = &line[open + 1..];
+    let mut rest = line;
+    loop {
+        rest = &rest[find([b'['; 2], rest)? + 1..];
         let close = match rest.get(COMMON_LEN) {
-            Some(b']') => COMMON_LEN,
-            _ => memchr(b']', &rest[..rest.len().min(2 * COMMON_LEN)])?,
+            Some(b']') => Some(COMMON_LEN),
+            _ => find([b']'; 2], &rest[..rest.len().min(2 * COMMON_LEN)]),
         };
-        Some((&line[..open], stamps.read(&rest[..close])?, &rest[close + 1..]))
-    })
+        if let Some(close) = close
+            && let Some(stamp) = stamps.read(&rest[..close])
+        {
+            return Some((&line[..line.len() - rest.len() - 1], stamp, &rest[close + 1..]));
+        }
+    }
 }
 
 /// The forwarded addresses, if they stand in front, and the peer.
+#[inline(always)]
 fn client(before_time: &[u8]) -> Option<(&[u8], &[u8])> {
-    let (first, rest) = word(before_time);
-    if rest == b"- - " {
-        return Some((b"", first));
+    let is_word = |text: &&[u8]| text.iter().fold(!text.is_empty(), |is, byte| is & (*byte > b' '));
+    if let Some(peer) = before_time.strip_suffix(b" - - ").filter(is_word) {
+        return Some((b"", peer));
     }
     // The last two words are ident and user. A virtual host or a syslog header may come first.
     let blanks = before_time.split(u8::is_ascii_whitespace);
@@ -85,16 +90,17 @@ fn client(before_time: &[u8]) -> Option<(&[u8], &[u8])> {
 
 /// Splits off one field, quoted or not.
 #[inline(always)]
-fn field(text: &[u8]) -> Result<(&[u8], &[u8]), Reason> {
-    let Some(inside) = text.strip_prefix(b"\"") else { return Ok(word(text)) };
-    let end = closing_quote(inside).ok_or(UNCLOSED_QUOTE)?;
-    match &inside[end + 1..] {
+fn field(text: &[u8]) -> Result<(Field<'_>, &[u8]), Reason> {
+    let Some(inside) = text.strip_prefix(b"\"") else {
+        let (word, rest) = word(text);
+        return Ok((Field::new(word), rest));
+    };
+    let field = Field::until_quote(inside).ok_or(UNCLOSED_QUOTE)?;
+    match &inside[field.text.len() + 1..] {
         // The quote opens a field of another line, written over the end of this one.
-        [next, ..]
-            if !next.is_ascii_whitespace() && closing_quote(&inside[end + 1..]).is_some() =>
-        {
+        rest @ [next, ..] if !next.is_ascii_whitespace() && Field::until_quote(rest).is_some() => {
             Err(UNCLOSED_QUOTE)
         }
-        rest => Ok((&inside[..end], rest.trim_ascii_start())),
+        rest => Ok((field, rest.trim_ascii_start())),
     }
 }

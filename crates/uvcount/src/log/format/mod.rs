@@ -9,7 +9,7 @@ mod w3c;
 use std::borrow::Cow;
 use std::str::FromStr;
 
-use memchr::memchr;
+use fearless_simd::{Level, dispatch, prelude::*, u8x32};
 
 use self::template::Template;
 pub(super) use self::time::Stamp;
@@ -75,8 +75,9 @@ pub(super) struct Entry<'a> {
 
 impl<'a> Entry<'a> {
     /// Takes method and target from `GET /path HTTP/1.1`. Junk leaves no target.
-    #[inline]
-    fn set_request(&mut self, request: &'a [u8]) {
+    #[inline(always)]
+    fn set_request(&mut self, field: Field<'a>) {
+        let (request, unescape) = (field.text, |text| Field { text, ..field }.unescape());
         if let [
             b'G',
             b'E',
@@ -125,7 +126,7 @@ impl<'f> Parser<'f> {
     }
 
     /// Reads a trimmed line. A header or comment is no entry.
-    #[inline]
+    #[inline(always)]
     pub fn parse<'a>(&mut self, line: &'a [u8]) -> Result<Option<Entry<'a>>, Reason> {
         if line.starts_with(b"#") {
             self.columns = Columns::last_in(line).or(self.columns.take());
@@ -147,23 +148,57 @@ impl<'f> Parser<'f> {
     }
 }
 
-/// Where the first quote is that no backslash escapes.
-#[inline]
-fn closing_quote(text: &[u8]) -> Option<usize> {
-    let mut from = 0;
+/// `memchr2` for the short fields of a line, where its calls would cost more than the search.
+#[inline(always)]
+fn find([a, b]: [u8; 2], text: &[u8]) -> Option<usize> {
+    let Some(last) = text.len().checked_sub(32) else {
+        return text.iter().position(|byte| [a, b].contains(byte));
+    };
+    let mut at = 0;
     loop {
-        let at = from + memchr(b'"', &text[from..])?;
-        if text[..at].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 0 {
-            return Some(at);
+        let found = dispatch!(Level::baseline(), simd => {
+            let bytes = u8x32::from_slice(simd, &text[at..at + 32]);
+            (bytes.simd_eq(a) | bytes.simd_eq(b)).to_bitmask()
+        });
+        if found != 0 || at == last {
+            return (found != 0).then(|| at + found.trailing_zeros() as usize);
         }
-        from = at + 1;
+        at = last.min(at + 32);
     }
 }
 
-/// Undoes the backslash escapes of Apache and nginx.
-#[inline(always)]
-fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
-    if memchr(b'\\', text).is_none() { text.into() } else { unescaped(text).into() }
+/// The text of a field as it was written.
+#[derive(Clone, Copy)]
+struct Field<'a> {
+    text: &'a [u8],
+    may_have_escapes: bool,
+}
+
+impl<'a> Field<'a> {
+    #[inline(always)]
+    fn new(text: &'a [u8]) -> Self {
+        Self { text, may_have_escapes: true }
+    }
+
+    /// What precedes the first quote that no backslash escapes.
+    #[inline(always)]
+    fn until_quote(text: &'a [u8]) -> Option<Self> {
+        let mut from = 0;
+        loop {
+            let at = from + find([b'"', b'\\'], text.get(from..)?)?;
+            if text[at] == b'"' {
+                return Some(Self { text: &text[..at], may_have_escapes: from > 0 });
+            }
+            from = at + 2;
+        }
+    }
+
+    /// Undoes the backslash escapes of Apache and nginx.
+    #[inline(always)]
+    fn unescape(self) -> Cow<'a, [u8]> {
+        let has_escapes = self.may_have_escapes && self.text.contains(&b'\\');
+        if has_escapes { unescaped(self.text).into() } else { self.text.into() }
+    }
 }
 
 #[cold]
@@ -183,6 +218,7 @@ fn unescaped(text: &[u8]) -> Vec<u8> {
 }
 
 /// Splits off the text before the first blank, and drops the blanks after it.
+#[inline]
 fn word(text: &[u8]) -> (&[u8], &[u8]) {
     let (word, rest) =
         text.split_at(text.iter().position(u8::is_ascii_whitespace).unwrap_or(text.len()));

@@ -2,10 +2,12 @@
 //!
 //! A variable's value runs to the literal text that follows it in the string.
 
+use std::borrow::Cow;
+
 use memchr::memmem;
 
 use super::time::{COMMON_LEN, StampReader};
-use super::{BAD_TIME, Entry, Reason, UNCLOSED_QUOTE, closing_quote, status, unescape, word};
+use super::{BAD_TIME, Entry, Field, Reason, UNCLOSED_QUOTE, status, word};
 
 const MISMATCH: Reason = "does not match the format";
 
@@ -133,7 +135,7 @@ impl Template {
             ..Entry::default()
         };
         if let Some(request) = value(Variable::Request) {
-            entry.set_request(request);
+            entry.set_request(Field::new(request));
         } else if let Some(target) = value(Variable::Target) {
             entry.target = unescape(target);
         } else {
@@ -145,6 +147,10 @@ impl Template {
     }
 }
 
+fn unescape(text: &[u8]) -> Cow<'_, [u8]> {
+    Field::new(text).unescape()
+}
+
 /// How much of `text` is the value of `variable`.
 fn value_len(
     variable: Variable,
@@ -153,7 +159,7 @@ fn value_len(
     text: &[u8],
 ) -> Result<usize, Reason> {
     if literal.starts_with(b"\"") {
-        return closing_quote(text).ok_or(UNCLOSED_QUOTE);
+        return Field::until_quote(text).map(|field| field.text.len()).ok_or(UNCLOSED_QUOTE);
     }
     // These values hold spaces of their own.
     let least = match variable {

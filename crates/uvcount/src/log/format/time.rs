@@ -44,6 +44,7 @@ pub(super) struct StampReader {
 
 impl StampReader {
     /// Reads the common log format's time, RFC 3339, or Unix time.
+    #[inline]
     pub fn read(&mut self, text: &[u8]) -> Option<Stamp> {
         if let Ok(text) = <&[u8; COMMON_LEN]>::try_from(text)
             && text[2] == b'/'
