@@ -71,6 +71,37 @@ fn points<T: Default, K>(
     }
 }
 
+/// Times filling a collection with `len` keys and dropping it, and a pass over a full one.
+fn passes<T: Default, K>(
+    criterion: &mut Criterion,
+    (kind, contender): (&str, &str),
+    key: fn(usize) -> K,
+    insert: fn(&mut T, &K, usize) -> usize,
+    iterate: fn(&T) -> usize,
+) {
+    for len in SIZES {
+        let keys = LazyCell::new(|| {
+            let mut keys: Vec<_> = (0..len).map(key).collect();
+            Rng::with_seed(3).shuffle(&mut keys);
+            keys
+        });
+        let fill = || {
+            let mut collection = T::default();
+            (0..).zip(&*keys).for_each(|(at, key)| _ = insert(&mut collection, key, scramble(at)));
+            collection
+        };
+        // Ten samples of the longest would take minutes, and `churn` has its insertions.
+        if len < SIZES[2] {
+            criterion.bench_function(&format!("{kind}/fill/{contender}/{len}"), |it| it.iter(fill));
+        }
+        let full = LazyCell::new(fill);
+        criterion.bench_function(&format!("{kind}/iterate/{contender}/{len}"), |bencher| {
+            let full = &*full;
+            bencher.iter(|| iterate(black_box(full)));
+        });
+    }
+}
+
 /// A value or score below a million.
 fn scramble(number: usize) -> usize {
     (number as u32).wrapping_mul(0x9e37_79b9) as usize >> 12
@@ -87,16 +118,22 @@ fn whole<T, R>(criterion: &mut Criterion, name: &str, make: fn(usize) -> T, run:
     }
 }
 
-/// Times `update`, `get` and `churn`, given how a contender spells them.
+/// Times `update`, `get`, `churn`, `fill` and `iterate`, given how a contender spells them.
 macro_rules! collection {
     ($criterion:ident, $name:expr, $type:ty, $make_key:expr, |$it:ident, $key:ident, $value:pat_param|
-        $insert:expr, $get:expr, $remove:expr $(, $other:literal => $run:expr)*) => {
+        $insert:expr, $get:expr, $remove:expr, $iterate:expr $(, $other:literal => $run:expr)*) => {
         points::<$type, _>($criterion, $name, $make_key, |$it, $key, $value| $insert.into(), &[
             ("get", |$it, $key, _| $get.into()),
             ("churn", |$it, $key, $value| usize::from($remove) + usize::from($insert)),
             $(($other, |$it, $key, _| $run),)*
-        ])
+        ]);
+        passes::<$type, _>($criterion, $name, $make_key, |$it, $key, $value| $insert.into(), |$it| $iterate)
     };
+}
+
+/// Reads a byte of each key.
+fn read_each(keys: impl Iterator<Item: AsRef<[u8]>>) -> usize {
+    keys.map(|key| usize::from(key.as_ref()[11])).sum()
 }
 
 fn byte_keys(c: &mut Criterion) {
@@ -107,7 +144,8 @@ fn byte_keys(c: &mut Criterion) {
         key,
         |it, key, value| it.insert(key, value).is_some(),
         it.get(key).is_some(),
-        it.remove(key).is_some()
+        it.remove(key).is_some(),
+        read_each(it.iter().map(|(key, _)| key))
     );
     collection!(
         c,
@@ -116,7 +154,8 @@ fn byte_keys(c: &mut Criterion) {
         key,
         |it, key, value| std::mem::replace(it.entry_ref(&key[..]).or_default(), value) > 0,
         it.contains_key(&key[..]),
-        it.remove(&key[..]).is_some()
+        it.remove(&key[..]).is_some(),
+        read_each(it.keys())
     );
     collection!(
         c,
@@ -125,7 +164,8 @@ fn byte_keys(c: &mut Criterion) {
         key,
         |it, key, value| it.insert(key, &value.to_le_bytes()),
         it.get(key).is_some_and(|v| v[0] > 0),
-        it.remove(key)
+        it.remove(key),
+        read_each(it.iter().map(|(key, _)| key))
     );
     collection!(
         c,
@@ -137,7 +177,8 @@ fn byte_keys(c: &mut Criterion) {
             true
         },
         it.get(&key[..]).is_some_and(|v| v[0] > 0),
-        it.remove(&key[..]).is_some()
+        it.remove(&key[..]).is_some(),
+        read_each(it.keys())
     );
     collection!(
         c,
@@ -146,7 +187,8 @@ fn byte_keys(c: &mut Criterion) {
         key,
         |it, key, _| it.insert(key),
         it.contains(key),
-        it.remove(key)
+        it.remove(key),
+        read_each(it.iter())
     );
     collection!(
         c,
@@ -155,7 +197,8 @@ fn byte_keys(c: &mut Criterion) {
         key,
         |it, key, _| it.entry_ref(&key[..]).insert(()).key().is_empty(),
         it.contains_key(&key[..]),
-        it.remove(&key[..]).is_some()
+        it.remove(&key[..]).is_some(),
+        read_each(it.keys())
     );
 }
 
@@ -181,22 +224,46 @@ impl TreeAndMap {
         self.scores.remove_entry(member).is_some_and(|(m, score)| self.order.remove(&(score, m)))
     }
 
+    /// It has no counts, so this walks.
+    fn rank(&self, member: &[u8]) -> Option<usize> {
+        let (member, &score) = self.scores.get_key_value(member)?;
+        Some(self.order.range(..(score, member.clone())).count())
+    }
+
     fn page_from(&self, member: &[u8]) -> usize {
         let (member, &score) = self.scores.get_key_value(member).expect("probes are members");
-        self.order.range((score, member.clone())..).take(25).map(|(_, m)| usize::from(m[11])).sum()
+        read_each(self.order.range((score, member.clone())..).take(25).map(|(_, member)| member))
     }
+}
+
+fn ranked(len: usize) -> impl Iterator<Item = (Key, usize)> {
+    (0..len).map(|number| (key(number), scramble(number)))
 }
 
 fn sorted_sets(c: &mut Criterion) {
     collection!(c, ("zset", "tally"), ZSet, key, |it, key, score|
     it.insert(key, score as f64).is_some(), it.contains(key), it.remove(key).is_some(),
+    read_each(it.iter().map(|(member, _)| member)),
     "page" => {
         let rank = it.rank(key).expect("probes are members");
-        it.range(rank..rank + 25).map(|(member, _)| usize::from(member[11])).sum()
+        read_each(it.range(rank..rank + 25).map(|(member, _)| member))
     });
     collection!(c, ("zset", "btreeset"), TreeAndMap, key, |it, key, score|
         it.insert(key, score), it.scores.contains_key(&key[..]), it.remove(key),
+        read_each(it.order.iter().map(|(_, member)| member)),
         "page" => it.page_from(key));
+    whole(
+        c,
+        "zset/rank/tally",
+        |len| ZSet::from_iter(ranked(len).map(|(key, score)| (key, score as f64))),
+        |it| it.rank(b"user00000001"),
+    );
+    let tree = |len| {
+        let mut tree = TreeAndMap::default();
+        ranked(len).for_each(|(key, score)| _ = tree.insert(&key, score));
+        tree
+    };
+    whole(c, "zset/rank/btreeset", tree, |it| it.rank(b"user00000001"));
 }
 
 /// Seven days, each with `len` visits from ten times as many visitors.
@@ -218,7 +285,8 @@ macro_rules! bitmap {
             |n| <$offset>::from(id(n)),
             |it, id, _| it.insert(*id),
             it.contains(*id),
-            it.remove(*id)
+            it.remove(*id),
+            it.iter().map(|id| id as usize).sum()
         );
         let make = week::<$type, $offset>;
         whole($c, concat!("bitmap/union/", $contender), make, |days| {
@@ -228,9 +296,6 @@ macro_rules! bitmap {
             })
         });
         whole($c, concat!("bitmap/common/", $contender), make, |d| d[0].intersection_len(&d[1]));
-        whole($c, concat!("bitmap/iterate/", $contender), make, |days| {
-            days[0].iter().map(u64::from).sum::<u64>()
-        });
     };
 }
 

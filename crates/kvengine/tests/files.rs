@@ -75,8 +75,9 @@ fn a_batch_syncs_once() {
 #[test]
 fn large_collections_that_change_during_a_snapshot_come_back_whole() {
     const LEN: u32 = 40_000;
-    let member =
-        |number: u32| if number % 4 == 0 { number.to_string() } else { format!("m{number}") };
+    let member = |number: u32| {
+        if number.is_multiple_of(4) { number.to_string() } else { format!("m{number}") }
+    };
     let contents = move |db: &Db| {
         let read = db.transact(&partition(), move |read, _| {
             let of = |it: String| {

@@ -1,11 +1,14 @@
 //! Readying the cache for a run of visits.
 
-use kvengine::{Hll, Key};
+use kvengine::{Hll, Key, Read, types::CACHED_LEN_MAX};
 
-use crate::cell::WHOLE_SITE;
+use crate::cell::{Cell, WHOLE_SITE};
 use crate::config::Config;
-use crate::record::{dictionary_field, number_of, own_number};
+use crate::record::{Known, dictionary_field, own_number};
 use crate::{Method, Site, keys};
+
+/// At a few bytes each, a day of so many views is likely to be in the cache.
+const CACHED_VIEWS_MAX: u64 = 1 << 20;
 
 impl Site {
     /// A hint that a few dozen of today's visits come next, each given as its path and its visitor.
@@ -19,24 +22,28 @@ impl Site {
         self.db.prefetch(&self.partition, |space| {
             let Ok(config) = Config::read(space, &self.name) else { return };
             let (method, day) = (config.settings().method, config.calendar.day(now));
+            let is_busy = Cell::new(method, day, WHOLE_SITE).row(space).views > CACHED_VIEWS_MAX;
+            let mut fields = Vec::new();
+            if space.hash_len(keys::DICTIONARY) > CACHED_LEN_MAX as u64 {
+                let field = |id| Key::default().bytes(dictionary_field(config, id, &mut [0; 16]));
+                fields.extend(visits.iter().map(|[_, visitor]| field(visitor)));
+                space.prefetch(fields.iter().map(|field| (keys::DICTIONARY, field)));
+            }
+            if !is_busy {
+                return;
+            }
+            let given = |at: usize| {
+                Some(Known::decode(space.hash_get(keys::DICTIONARY, fields.get(at)?)?)?.mark)
+            };
+            let offset = |(at, [_, visitor]): (usize, &[&[u8]; 2])| match method {
+                Method::Hll => Hll::register_of(visitor).0.into(),
+                // A newcomer's number is after all the others.
+                _ => own_number(visitor).or_else(|| given(at)).unwrap_or(u64::MAX),
+            };
+            let offsets: Vec<_> = visits.iter().enumerate().map(offset).collect();
             let pages = keys::pages(day);
             // Most paths are their own page, and to find out would cost more than a wrong guess.
             space.prefetch(visits.iter().map(|[path, _]| (&pages, path)));
-            if method != Method::Hll {
-                let named = visits.iter().filter(|[_, visitor]| own_number(visitor).is_none());
-                space.prefetch(named.map(|[_, visitor]| {
-                    let field =
-                        Key::default().bytes(dictionary_field(config, visitor, &mut [0; 16]));
-                    (keys::DICTIONARY, field)
-                }));
-            }
-            let offset = |visitor| match method {
-                Method::Hll => Some(Hll::register_of(visitor).0.into()),
-                _ => number_of(space, config, visitor),
-            };
-            // A newcomer's number is after all the others.
-            let offsets: Vec<_> =
-                visits.iter().map(|[_, it]| offset(it).unwrap_or(u64::MAX)).collect();
             let of_site = keys::visitors(pages, WHOLE_SITE);
             space.prefetch_offsets(offsets.iter().map(|offset| (&of_site, *offset)));
             let of_pages = visits.iter().map(|[path, _]| keys::visitors(pages, path));

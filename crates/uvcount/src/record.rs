@@ -169,7 +169,7 @@ impl Numbering<'_> {
 
 /// An entry of the dictionary. The last day says when `keep_days` lets it go.
 pub(crate) struct Known {
-    mark: Mark,
+    pub mark: Mark,
     pub last_day: Day,
 }
 

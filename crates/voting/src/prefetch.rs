@@ -1,6 +1,6 @@
 //! Readying the cache for a run of votes or posts. These are hints, and change no result.
 
-use kvengine::{Id, Key, Read, keyspace::Keyspace};
+use kvengine::{Id, Key, Read, keyspace::Keyspace, types::CACHED_LEN_MAX};
 
 use crate::{
     Board, Side,
@@ -18,6 +18,9 @@ impl Board {
         let votes: Vec<_> = votes.into_iter().map(|pair| pair.map(AsRef::as_ref)).collect();
         self.db.prefetch(&self.partition, |keys| {
             let Ok(Some(layout)) = Layout::load(keys) else { return };
+            if keys.hash_len(STANDINGS) <= CACHED_LEN_MAX as u64 {
+                return;
+            }
             keys.prefetch(votes.iter().map(|[article, _]| (STANDINGS, article)));
             let (mut voters, mut articles) =
                 (Vec::with_capacity(votes.len()), Vec::with_capacity(votes.len()));

@@ -107,6 +107,7 @@ impl Hash {
 
     /// The fields and values; in the order of insertion while
     /// [compact](Self::is_compact).
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
         self.0.iter()
     }

@@ -26,6 +26,7 @@ pub use hash::Hash;
 pub use hll::{Hll, InvalidHll};
 pub use probe::{PREFETCH_LEN, Probe};
 pub use set::{Member, Set};
+pub use storage::CACHED_LEN_MAX;
 pub(crate) use storage::{key::same, map::Arrangement};
 pub use table::Table;
 pub use zset::{ZSet, ZSetIter};

@@ -6,6 +6,7 @@
 
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitXor, Deref, Sub};
+use std::sync::LazyLock;
 
 use super::storage::Quoted;
 use super::storage::ints::Ints;
@@ -154,18 +155,20 @@ impl Set {
     }
 
     /// The members; in numeric order while [compact](Self::is_compact).
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Member<'_>> {
-        let (ints, mixed) = match &self.0 {
-            Encoding::Ints(ints) => (Some(ints), None),
-            Encoding::Mixed(mixed) => (None, Some(mixed)),
+        static NO_TEXT: LazyLock<Map<0>> = LazyLock::new(Map::default);
+        let (ints, mut ids, text) = match &self.0 {
+            Encoding::Ints(ints) => (Some(ints), None, &*NO_TEXT),
+            Encoding::Mixed(mixed) => (None, Some(mixed.ids.iter()), &mixed.text),
         };
-        let ints = ints.into_iter().flat_map(|ints| {
-            let negatives = ints.rank(1 << 63);
-            (negatives..ints.len()).chain(0..negatives).filter_map(|index| ints.get(index))
+        let (len, negatives) = ints.map_or((0, 0), |ints| (ints.len(), ints.rank(1 << 63)));
+        let mut indexes = (negatives..len).chain(0..negatives);
+        let numbers = std::iter::from_fn(move || match &mut ids {
+            Some(ids) => ids.next(),
+            None => ints?.get(indexes.next()?),
         });
-        let ids = mixed.into_iter().flat_map(|mixed| &mixed.ids);
-        let text = mixed.into_iter().flat_map(|mixed| mixed.text.iter());
-        ints.chain(ids).map(Member::int).chain(text.map(|(member, _)| Member::text(member)))
+        numbers.map(Member::int).chain(text.iter().map(|(member, _)| Member::text(member)))
     }
 
     /// One step of a [scan](super#scanning). No member comes twice, unless it

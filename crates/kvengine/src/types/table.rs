@@ -11,7 +11,7 @@ use hashbrown::HashTable;
 use super::storage::key::{Key, same};
 use super::storage::segmented::Segmented;
 use super::storage::spiral::Spiral;
-use super::storage::{Quoted, hash, prefetch};
+use super::storage::{Quoted, glance, hash, prefetch};
 
 /// Up to here, comparing every key is quicker than hashing one.
 const UNINDEXED_LEN_MAX: usize = 8;
@@ -37,13 +37,12 @@ pub struct Table<V> {
 
 /// Where keys were last found, by a hash far cheaper than the index's. A transaction names the same
 /// few keys as the one before it. Each guess is checked, so a stale one costs only time.
-struct Recent([AtomicU32; 64]);
+struct Recent([AtomicU32; 128]);
 
 impl Recent {
     #[inline(always)]
     fn slot(&self, key: &[u8]) -> &AtomicU32 {
-        let byte = |byte: Option<&u8>| usize::from(byte.copied().unwrap_or(0));
-        &self.0[(byte(key.first()) * 5 + byte(key.last()) + key.len() * 23) % self.0.len()]
+        &self.0[usize::from(glance(key)) % self.0.len()]
     }
 }
 

@@ -25,7 +25,10 @@ fn sample(rng: &mut Rng) -> Model {
 
 fn assert_same(bitmap: &Bitmap, model: &Model) {
     assert_eq!(bitmap.len(), model.len() as u64);
-    assert!(bitmap.iter().eq(model.iter().copied()));
+    assert!(model.iter().copied().eq(bitmap.iter()));
+    let mut rest = model.iter().skip(3);
+    bitmap.iter().skip(3).for_each(|offset| assert_eq!(Some(&offset), rest.next()));
+    assert_eq!(rest.next(), None);
     assert_eq!((bitmap.min(), bitmap.max()), (model.first().copied(), model.last().copied()));
 }
 

@@ -30,6 +30,7 @@ pub use config::Settings;
 pub use jobs::Handles;
 pub use reference::reference;
 pub use table::{Command, Table};
+pub use usage::Element;
 
 use crate::{
     error::Result,

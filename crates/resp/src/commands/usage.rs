@@ -15,8 +15,17 @@ pub struct Shape {
     /// After the last, further keys come at this interval; 0 if none do.
     pub key_step: usize,
     pub key_count_at: Option<usize>,
-    /// The position of the field, member or offset that it looks up in its first key.
-    pub element: Option<usize>,
+    /// The position of what it looks up in its first key.
+    pub element: Option<(usize, Element)>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Element {
+    /// A field or a member.
+    Named,
+    Offset,
+    /// It stands for its register of a HyperLogLog.
+    Sketched,
 }
 
 impl Shape {
@@ -30,7 +39,7 @@ impl Shape {
                     shape.key_step = item.split(' ').count() - 1;
                 }
                 if item == "[element ...]" {
-                    shape.element = Some(2);
+                    shape.element = Some((2, Element::Sketched));
                 }
                 continue;
             }
@@ -42,8 +51,11 @@ impl Shape {
                     shape.first_key = if shape.first_key == 0 { position } else { shape.first_key };
                     shape.last_key = position;
                 }
-                "field" | "member" | "offset" if shape.last_key == 1 => {
-                    shape.element = Some(position)
+                "field" | "member" if shape.last_key == 1 => {
+                    shape.element = Some((position, Element::Named))
+                }
+                "offset" if shape.last_key == 1 => {
+                    shape.element = Some((position, Element::Offset))
                 }
                 _ => {}
             }

@@ -6,7 +6,7 @@ use kvengine::Hll;
 use smallvec::SmallVec;
 
 use super::{BATCH_LEN_MAX, Context, Request};
-use crate::wire::number::parse_integer;
+use crate::{commands::Element, wire::number::parse_integer};
 
 /// For fewer commands on one campaign, board or site, a hint costs more than it saves.
 const HINTED_JOBS_MIN: usize = 4;
@@ -44,14 +44,16 @@ impl Context<'_> {
             (SmallVec::<[_; BATCH_LEN_MAX]>::new(), SmallVec::<[_; BATCH_LEN_MAX]>::new());
         for request in requests {
             let words = &words[request.words.clone()];
-            let Some(command) = request.command else { continue };
-            let Some(&element) = command.shape.element.and_then(|at| words.get(at)) else {
+            let Some((at, kind)) = request.command.and_then(|it| it.shape.element) else {
                 continue;
             };
-            match command.group {
-                "bitmap" => offsets.push((words[1], parse_integer(element).unwrap_or(0) as u64)),
-                "hyperloglog" => offsets.push((words[1], Hll::register_of(element).0.into())),
-                _ => elements.push((words[1], element)),
+            let Some(&element) = words.get(at) else { continue };
+            match kind {
+                Element::Named => elements.push((words[1], element)),
+                Element::Offset => {
+                    offsets.push((words[1], parse_integer(element).unwrap_or(0) as u64))
+                }
+                Element::Sketched => offsets.push((words[1], Hll::register_of(element).0.into())),
             }
         }
         if elements.is_empty() && offsets.is_empty() {

@@ -1,6 +1,6 @@
 //! A snapshot of 20 million elements under writes, and a restart from it.
 
-use std::{thread, time::Duration};
+use std::{path::Path, process::Command, thread, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -50,6 +50,26 @@ fn peak_of_snapshot(server: &Contender) -> Result<f64> {
     Ok(peak)
 }
 
+/// The command line's jobs on the folder `data`.
+fn time_chores(bench: &Bench, data: &Path) -> Result<Table> {
+    let (scratch, data) = (tempfile::tempdir()?, &*data.to_string_lossy());
+    let mut table = Table::new(&["On the same data", "Time"]);
+    for arguments in [
+        &["check", "--data", data][..],
+        &["backup", "--data", data, "file"],
+        &["restore", "--data", "copy", "file"],
+    ] {
+        let mut command = Command::new(&bench.tally);
+        let took = seconds(|| {
+            let output = command.args(arguments).current_dir(&scratch).output()?;
+            ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+            Ok(())
+        })?;
+        table.row([format!("`tally {}`", arguments[0]), report::time(took)]);
+    }
+    Ok(table)
+}
+
 pub fn measure(bench: &Bench) -> Result<Vec<Table>> {
     let dir = tempfile::tempdir()?;
     let start = || Contender::tally(bench, &["--data", &dir.path().to_string_lossy()]);
@@ -89,6 +109,7 @@ pub fn measure(bench: &Bench) -> Result<Vec<Table>> {
     let mut times = vec![seconds(|| start().map(|tally| restarted = Some(tally)))?];
     restarted.iter().try_for_each(check)?;
     drop(restarted);
+    let chores = time_chores(bench, dir.path())?;
     for program in [Program::Redis, Program::Valkey] {
         let mut peer = Contender::Peer(Launch::new(program).start()?);
         fill(&peer)?;
@@ -104,5 +125,5 @@ pub fn measure(bench: &Bench) -> Result<Vec<Table>> {
     restart.row(
         words!["Restart"].into_iter().chain(times.into_iter().map(report::time)).chain([ratio]),
     );
-    Ok(vec![during, restart])
+    Ok(vec![during, restart, chores])
 }

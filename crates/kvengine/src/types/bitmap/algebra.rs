@@ -10,7 +10,7 @@ impl Bitmap {
     /// Adds the ones of `other`. The work follows its size.
     pub fn union_with(&mut self, other: &Self) {
         match &other.0 {
-            Encoding::Small(ints) => self.union_sorted(&ints.to_vec()),
+            Encoding::Small(ints) => self.union_sorted(&ints.unpacked()),
             Encoding::Large(_) => self.combine(other, Chunk::union_with),
         }
     }
@@ -20,7 +20,7 @@ impl Bitmap {
         let (mut union, mut parts, mut small) = (Self::new(), Vec::new(), Vec::new());
         for bitmap in bitmaps {
             match &bitmap.0 {
-                Encoding::Small(ints) => small.append(&mut ints.to_vec()),
+                Encoding::Small(ints) => ints.fold(0, (), |(), offset| small.push(offset)),
                 Encoding::Large(chunks) => parts.extend(chunks.iter_from(0)),
             }
         }
@@ -41,7 +41,7 @@ impl Bitmap {
     pub(super) fn union_sorted(&mut self, offsets: &[u64]) {
         match &mut self.0 {
             _ if offsets.len() <= 4 => self.extend(offsets.iter().copied()),
-            Encoding::Small(ints) => *self = Self::from_sorted(&merge(&ints.to_vec(), offsets)),
+            Encoding::Small(ints) => *self = Self::from_sorted(&merge(&ints.unpacked(), offsets)),
             Encoding::Large(chunks) => add_sorted(chunks, offsets),
         }
     }
@@ -86,6 +86,10 @@ impl Bitmap {
     pub fn intersection_len(&self, other: &Self) -> u64 {
         let probe = |few: &Self, many: &Self| few.iter().filter(|&o| many.contains(o)).count();
         match (&self.0, &other.0) {
+            (Encoding::Small(ours), Encoding::Small(theirs)) => {
+                let (ours, theirs) = (ours.unpacked(), theirs.unpacked());
+                ours.iter().filter(|offset| theirs.binary_search(offset).is_ok()).count() as u64
+            }
             (Encoding::Small(_), _) => probe(self, other) as u64,
             (_, Encoding::Small(_)) => probe(other, self) as u64,
             (Encoding::Large(ours), Encoding::Large(theirs)) => (ours.iter_from(0))

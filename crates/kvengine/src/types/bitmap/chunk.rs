@@ -253,14 +253,14 @@ fn zip_words(words: &mut Words, other: &Words, change: impl Fn(u64, u64) -> u64)
 }
 
 /// The union of two sorted arrays.
-pub fn merge<T: Copy + Ord>(a: &[T], b: &[T]) -> Vec<T> {
-    let (mut merged, mut i, mut j) = (Vec::with_capacity(a.len() + b.len()), 0, 0);
+pub fn merge<T: Copy + Default + Ord>(a: &[T], b: &[T]) -> Vec<T> {
+    let (mut merged, mut len, mut i, mut j) = (vec![T::default(); a.len() + b.len()], 0, 0, 0);
     while let (Some(&x), Some(&y)) = (a.get(i), b.get(j)) {
-        merged.push(x.min(y));
-        i += usize::from(x <= y);
-        j += usize::from(y <= x);
+        merged[len] = x.min(y);
+        (len, i, j) = (len + 1, i + usize::from(x <= y), j + usize::from(y <= x));
     }
-    merged.extend_from_slice(&a[i..]);
-    merged.extend_from_slice(&b[j..]);
+    let rest = if i < a.len() { &a[i..] } else { &b[j..] };
+    merged.truncate(len);
+    merged.extend_from_slice(rest);
     merged
 }

@@ -147,8 +147,12 @@ impl Bitmap {
     }
 
     /// The ones in ascending order.
+    #[inline]
     pub fn iter(&self) -> BitmapIter<'_> {
-        self.iter_from(0)
+        match &self.0 {
+            Encoding::Small(ints) => BitmapIter(Position::Small(ints, 0)),
+            Encoding::Large(_) => self.iter_from(0),
+        }
     }
 
     /// The ones at or after an offset, in ascending order.
@@ -227,7 +231,7 @@ impl Bitmap {
 #[cold]
 fn chunks_of(ints: &Ints) -> Box<Chunks> {
     let mut chunks = Box::<Chunks>::default();
-    add_sorted(&mut chunks, &ints.to_vec());
+    add_sorted(&mut chunks, &ints.unpacked());
     chunks
 }
 
@@ -265,6 +269,25 @@ impl Iterator for BitmapIter<'_> {
                 }
                 (*key, *lows) = chunk_after(chunks, *key)?;
             },
+        }
+    }
+
+    #[inline]
+    fn fold<B, F: FnMut(B, u64) -> B>(self, start: B, mut step: F) -> B {
+        match self.0 {
+            Position::Small(ints, index) => ints.fold(index, start, step),
+            Position::Large(chunks, key, lows) => {
+                let rest = chunks.iter_from(key).skip_while(|(found, _)| *found == key);
+                let all = [(key, lows)]
+                    .into_iter()
+                    .chain(rest.map(|(key, it)| (key, it.view().iter_from(0))));
+                all.fold(start, |folded, (key, lows)| match lows {
+                    Lows::Array(lows) => {
+                        lows.fold(folded, |folded, low| step(folded, join(key, *low)))
+                    }
+                    bits => bits.fold(folded, |folded, low| step(folded, join(key, low))),
+                })
+            }
         }
     }
 }

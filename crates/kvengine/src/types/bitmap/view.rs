@@ -121,9 +121,10 @@ impl<'a> View<'a> {
 
     pub fn intersection_len(self, other: Self) -> usize {
         match (self, other) {
-            (Self::Array(lows), other) | (other, Self::Array(lows)) => {
-                other.filter(lows, true).len()
+            (Self::Array(lows), Self::Bits(words)) | (Self::Bits(words), Self::Array(lows)) => {
+                vectorized!(lows.iter().map(|&low| usize::from(has(words, low))).sum())
             }
+            (Self::Array(lows), other) => other.filter(lows, true).len(),
             (Self::Bits(a), Self::Bits(b)) => {
                 vectorized!(a.iter().zip(b).map(|(a, b)| (a & b).count_ones() as usize).sum())
             }

@@ -18,6 +18,8 @@ const REGISTERS: usize = 1 << INDEX_BITS;
 const RANK_MAX: u8 = (64 - INDEX_BITS + 1) as u8;
 /// At three bytes each, a quarter of the dense size.
 const SPARSE_LEN_MAX: usize = 1023;
+/// Up to so many raised registers, the estimate rounds to their number whatever their ranks.
+const UNCORRECTED_LEN_MAX: usize = 120;
 
 /// Counts distinct elements in at most 12 KiB, with a standard error of 0.81%.
 ///
@@ -39,8 +41,8 @@ enum Encoding {
 /// Where a register is or would go among the sparse ones, and its rank.
 #[inline]
 fn find_sparse(ints: &Ints, index: u16) -> (usize, u8) {
-    let at = ints.rank(u64::from(index) << 8);
-    (at, ints.get(at).filter(|found| found >> 8 == u64::from(index)).map_or(0, |found| found as u8))
+    let (at, found) = ints.ceiling(u64::from(index) << 8);
+    (at, found.filter(|found| found >> 8 == u64::from(index)).map_or(0, |found| found as u8))
 }
 
 impl Hll {
@@ -75,7 +77,7 @@ impl Hll {
             let ((at, old), entry) = (find_sparse(ints, index), u64::from(index) << 8);
             match old {
                 _ if old >= rank => return false,
-                1.. => ints.set(at, entry | u64::from(rank)),
+                1.. => ints.set(at, &[entry | u64::from(rank)]),
                 0 if ints.len() < SPARSE_LEN_MAX => ints.insert(at, entry | u64::from(rank)),
                 0 => _ = self.dense_mut().raise(index.into(), rank),
             }
@@ -121,13 +123,15 @@ impl Hll {
     }
 
     /// The estimated number of distinct elements.
+    #[inline]
     pub fn count(&self) -> u64 {
         match &self.0 {
             Encoding::Dense(dense) => dense.count(),
+            Encoding::Sparse(ints) if ints.len() <= UNCORRECTED_LEN_MAX => ints.len() as u64,
             Encoding::Sparse(ints) => {
                 let mut histogram = [0; 64];
                 histogram[0] = (REGISTERS - ints.len()) as u32;
-                ints.iter().for_each(|entry| histogram[entry as usize % 64] += 1);
+                ints.fold(0, (), |(), entry| histogram[entry as usize % 64] += 1);
                 estimate(&histogram)
             }
         }
@@ -153,9 +157,10 @@ impl Hll {
                 Encoding::Sparse(ints) => sparse.push(ints),
             }
         }
-        if dense.is_empty() && sparse.iter().map(|ints| ints.len()).sum::<usize>() <= SPARSE_LEN_MAX
-        {
-            let mut entries: Vec<_> = sparse.iter().flat_map(|ints| ints.iter()).collect();
+        let sparse_len = sparse.iter().map(|ints| ints.len()).sum();
+        if dense.is_empty() && sparse_len <= SPARSE_LEN_MAX {
+            let mut entries = Vec::with_capacity(sparse_len);
+            sparse.iter().for_each(|ints| ints.fold(0, (), |(), entry| entries.push(entry)));
             entries.sort_unstable();
             // A register's highest rank sorts last.
             entries.dedup_by(|later, kept| {
@@ -165,8 +170,8 @@ impl Hll {
         }
         let registers = union.dense_mut();
         registers.union_with(&dense);
-        for entry in sparse.iter().flat_map(|ints| ints.to_vec()) {
-            registers.raise(entry as usize >> 8, entry as u8);
+        for ints in sparse {
+            ints.fold(0, (), |(), entry| _ = registers.raise(entry as usize >> 8, entry as u8));
         }
         union
     }
@@ -222,5 +227,19 @@ impl<E: AsRef<[u8]>> FromIterator<E> for Hll {
         let mut hll = Self::new();
         hll.extend(elements);
         hll
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn few_registers_count_as_the_estimator_has_it() {
+        for (len, rank) in (0..=UNCORRECTED_LEN_MAX).flat_map(|len| [(len, 1), (len, RANK_MAX)]) {
+            let mut histogram = [0; 64];
+            (histogram[0], histogram[usize::from(rank)]) = ((REGISTERS - len) as u32, len as u32);
+            assert_eq!(estimate(&histogram), len as u64);
+        }
     }
 }

@@ -1,17 +1,20 @@
 //! A sequence of short tagged records in one allocation.
 //!
 //! ```text
-//! count: u32 | record bytes: u32 | (tag, length) of 0, 1, ... | free | ..., record 1, record 0
+//! count: u24 | shared length: u8 | record bytes: u32 | (tag, length) of 0, 1, ... | free | ..., record 1, record 0
 //! ```
 //!
 //! The two ends grow towards each other, so appending moves nothing. A search
 //! reads windows of (tag, length) pairs, and only the records whose tag matches.
+//! A record's place is the sum of the lengths before it; or, as ids tend to be of
+//! one width, a multiple of the length that all share, which is 0 if they may not.
 //! The block is always large enough to read its last window whole.
 
 use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::key::copy;
 use super::pairs::{WIDE, Window, padded_len};
 use super::{is_oversized, prefetch, prefetch_lines, size_class};
 
@@ -57,26 +60,37 @@ impl Bucket {
         let end = records.clone().fold(Slot::FIRST, |slot, record| slot.after(record.bytes.len()));
         let mut bucket = Self(vec![0; size_class(size_for(end))].into());
         let (mut count, mut start) = (0, bucket.0.len());
+        let mut shared = records.clone().next().map_or(0, |first| first.bytes.len());
         for Record { tag, bytes } in records {
+            shared = if shared == bytes.len() { shared } else { 0 };
             bucket.0[HEADER_LEN + 2 * count..][..2].copy_from_slice(&[tag, bytes.len() as u8]);
-            bucket.0[start - bytes.len()..start].copy_from_slice(bytes);
+            copy(&mut bucket.0[start - bytes.len()..start], bytes);
             (count, start) = (count + 1, start - bytes.len());
         }
-        bucket.set_end(end);
+        bucket.set_header(end, shared);
         bucket
+    }
+
+    #[inline(always)]
+    fn header(&self) -> u64 {
+        self.0.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
+    }
+
+    #[inline]
+    fn set_header(&mut self, end: Slot, shared_len: usize) {
+        let header = end.index as u64 | (shared_len as u64) << 24 | (end.offset as u64) << 32;
+        self.0[..HEADER_LEN].copy_from_slice(&header.to_le_bytes());
     }
 
     /// The slot after the last record.
     #[inline]
     pub fn end(&self) -> Slot {
-        let header = self.0.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes));
-        Slot { index: header as u32 as usize, offset: (header >> 32) as usize }
+        Slot { index: self.header() as usize & 0xff_ffff, offset: (self.header() >> 32) as usize }
     }
 
-    #[inline]
-    fn set_end(&mut self, end: Slot) {
-        let header = end.index as u64 | (end.offset as u64) << 32;
-        self.0[..HEADER_LEN].copy_from_slice(&header.to_le_bytes());
+    #[inline(always)]
+    fn shared_len(&self) -> usize {
+        usize::from((self.header() >> 24) as u8)
     }
 
     #[inline]
@@ -140,7 +154,11 @@ impl Bucket {
             let mut matches = window.matching(len - first, tag);
             while matches != 0 {
                 let at = matches.trailing_zeros() as usize;
-                let slot = Slot { index: first + at, offset: skipped + window.total_length(at) };
+                let offset = match self.shared_len() {
+                    0 => skipped + window.total_length(at),
+                    len => (first + at) * len,
+                };
+                let slot = Slot { index: first + at, offset };
                 if let Some(found) = accept(self.record(slot)) {
                     return Some((slot, found));
                 }
@@ -157,6 +175,9 @@ impl Bucket {
     /// The slot of a record, or of the end.
     #[inline]
     pub fn slot(&self, index: usize) -> Slot {
+        if let len @ 1.. = self.shared_len() {
+            return Slot { index, offset: index * len };
+        }
         let lengths = (0..index).step_by(WIDE).map(|at| self.window(at).total_length(index - at));
         Slot { index, offset: lengths.sum() }
     }
@@ -164,8 +185,12 @@ impl Bucket {
     /// The first slot whose record is not `before`; the records are in order.
     #[inline]
     pub fn partition_point(&self, before: impl Fn(Record) -> bool) -> Slot {
-        // Eight at a time, then singly. Unlike bisection, no load waits on a comparison.
         let (len, mut slot) = (self.len(), Slot::FIRST);
+        // Times and counters mostly go at the end.
+        if self.records().next_back().is_none_or(&before) {
+            return self.end();
+        }
+        // Eight at a time, then singly. Unlike bisection, no load waits on a comparison.
         while slot.index + 8 < len {
             let pairs = self.0[HEADER_LEN + 2 * slot.index..][..16].as_chunks::<2>().0;
             let ahead = pairs.iter().fold(slot, |slot, pair| slot.after(pair[1].into()));
@@ -202,6 +227,7 @@ impl Bucket {
         &mut self.0[span]
     }
 
+    #[inline]
     pub fn records(&self) -> Records<'_> {
         self.records_between(Slot::FIRST, self.end())
     }
@@ -210,6 +236,7 @@ impl Bucket {
         self.records_between(self.slot(range.start), self.slot(range.end))
     }
 
+    #[inline]
     fn records_between(&self, from: Slot, to: Slot) -> Records<'_> {
         let pairs = self.0.get(HEADER_LEN + 2 * from.index..HEADER_LEN + 2 * to.index);
         Records {
@@ -223,6 +250,7 @@ impl Bucket {
     pub fn insert(&mut self, slot: Slot, tag: u8, len: usize) -> &mut [u8] {
         debug_assert!(len <= RECORD_LEN_MAX);
         let end = self.end();
+        let shared_len = if end.index == 0 || self.shared_len() == len { len } else { 0 };
         if size_for(end.after(len)) > self.0.len() {
             self.reallocate(size_for(end.after(len)));
         }
@@ -232,18 +260,37 @@ impl Bucket {
             self.0.copy_within(size - end.offset..size - slot.offset, size - end.offset - len);
         }
         self.0[pair..pair + 2].copy_from_slice(&[tag, len as u8]);
-        self.set_end(end.after(len));
+        self.set_header(end.after(len), shared_len);
         &mut self.0[size - slot.offset - len..size - slot.offset]
+    }
+
+    /// Removes a record from a bucket whose order does not matter.
+    #[inline]
+    pub fn swap_remove(&mut self, slot: Slot) {
+        let (end, len) = (self.end(), self.length(slot.index));
+        if self.length(end.index - 1) != len {
+            return self.remove(slot);
+        }
+        let last = Slot { index: end.index - 1, offset: end.offset - len };
+        if slot.index < last.index {
+            let (to, from) = (self.span(slot), self.span(last));
+            self.0[HEADER_LEN + 2 * slot.index] = self.0[HEADER_LEN + 2 * last.index];
+            let (low, high) = self.0.split_at_mut(to.start);
+            copy(&mut high[..len], &low[from]);
+        }
+        self.remove(last);
     }
 
     /// Removes a record. Its slot stays good for inserting in its place.
     pub fn remove(&mut self, slot: Slot) {
         let (end, span, pair) = (self.end(), self.span(slot), HEADER_LEN + 2 * slot.index);
         let start = self.0.len() - end.offset;
-        self.0.copy_within(start..span.start, start + span.len());
-        self.0.copy_within(pair + 2..HEADER_LEN + 2 * end.index, pair);
+        if slot.index + 1 < end.index {
+            self.0.copy_within(start..span.start, start + span.len());
+            self.0.copy_within(pair + 2..HEADER_LEN + 2 * end.index, pair);
+        }
         let end = Slot { index: end.index - 1, offset: end.offset - span.len() };
-        self.set_end(end);
+        self.set_header(end, self.shared_len());
         if end.index == 0 {
             *self = Self::default();
         } else if is_oversized(self.0.len(), size_for(end)) {

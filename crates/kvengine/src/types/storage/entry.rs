@@ -10,7 +10,7 @@
 //! copies them.
 
 use super::bucket::{Bucket, RECORD_LEN_MAX, Record, Slot};
-use super::key::same;
+use super::key::{copy, same};
 use super::pairs::TAG_MASK;
 use super::segmented::Segmented;
 
@@ -101,12 +101,12 @@ impl<const USUAL: usize> Entries<USUAL> {
             record[0] = key.len() as u8;
             &mut record[1..]
         };
-        bytes[..key.len()].copy_from_slice(key);
-        bytes[key.len()..].copy_from_slice(value);
+        copy(&mut bytes[..key.len()], key);
+        copy(&mut bytes[key.len()..], value);
     }
 
     /// Replaces a value with another of the same length.
-    #[inline]
+    #[inline(always)]
     pub fn overwrite(&mut self, bucket: &mut Bucket, slot: Slot, value: &[u8]) {
         let bytes = match &mut self.0 {
             Some(long) if let Some(number) = long_number(bucket.record(slot)) => {
@@ -115,11 +115,12 @@ impl<const USUAL: usize> Entries<USUAL> {
             _ => bucket.bytes_mut(slot),
         };
         let start = bytes.len() - value.len();
-        bytes[start..].copy_from_slice(value);
+        copy(&mut bytes[start..], value);
     }
 
+    /// Frees what an entry holds outside its bucket, from which it is about to be removed.
     #[inline]
-    pub fn remove(&mut self, bucket: &mut Bucket, slot: Slot) {
+    pub fn release(&mut self, bucket: &Bucket, slot: Slot) {
         if let Some(long) = &mut self.0
             && let Some(number) = long_number(bucket.record(slot))
         {
@@ -129,7 +130,6 @@ impl<const USUAL: usize> Entries<USUAL> {
                 self.0 = None;
             }
         }
-        bucket.remove(slot);
     }
 }
 

@@ -7,7 +7,25 @@ use ahash::RandomState;
 
 static PROCESS: LazyLock<RandomState> = LazyLock::new(RandomState::new);
 
-/// For what is too small, or too seldom walked in order, to need keys of its own.
+/// A quick hash of a key's length and ends, for where a collision costs only a comparison more.
+#[inline(always)]
+pub fn glance(key: &[u8]) -> u8 {
+    let ends = match (key.first_chunk(), key.last_chunk()) {
+        (Some(first), Some(last)) => {
+            u64::from_le_bytes(*first).rotate_left(29) ^ u64::from_le_bytes(*last)
+        }
+        _ => match (key.first_chunk(), key.last_chunk()) {
+            (Some(first), Some(last)) => {
+                u64::from(u32::from_le_bytes(*first)) << 32 | u64::from(u32::from_le_bytes(*last))
+            }
+            _ => key.iter().fold(0, |word, byte| word << 8 | u64::from(*byte)),
+        },
+    };
+    let product = u128::from(ends ^ key.len() as u64) * 0x9e37_79b9_7f4a_7c15;
+    ((product as u64 ^ (product >> 64) as u64) >> 56) as u8 ^ (product >> 64) as u8
+}
+
+/// For what is never walked in the order of its hashes, and so needs no keys of its own.
 #[inline(always)]
 pub fn hash(bytes: &[u8]) -> u32 {
     hash_with(&PROCESS, bytes)

@@ -4,28 +4,42 @@
 //! count << 3 | (width - 1): u16 | little-endian values | free
 //! ```
 
+use smallvec::{SmallVec, smallvec};
+
 use super::{is_oversized, prefetch, size_class};
 
 const HEADER_LEN: usize = 2;
 const PREFETCHED_LINES_MAX: usize = 32;
 const LEN_MAX: usize = (u16::MAX >> 3) as usize;
 
+pub type Unpacked = SmallVec<[u64; 32]>;
+
 #[derive(Clone, Default)]
 pub struct Ints(Box<[u8]>);
 
-/// Evaluates `$body` with `$values` as a slice of arrays of the right width.
-macro_rules! with_values {
-    ($ints:expr, $values:ident => $body:expr) => {
-        with_values!($ints, $values => $body, 1 2 3 4 5 6 7 8)
+/// Evaluates `$body` with `$width` as a constant.
+macro_rules! with_width {
+    ($ints:expr, $width:ident => $body:expr) => {
+        with_width!($ints, $width => $body, 1 2 3 4 5 6 7 8)
     };
-    ($ints:expr, $values:ident => $body:expr, $($width:literal)*) => {
+    ($ints:expr, $width:ident => $body:expr, $($bytes:literal)*) => {
         match $ints.width() {
-            $($width => {
-                let $values = $ints.bytes().as_chunks::<$width>().0;
+            $($bytes => {
+                const $width: usize = $bytes;
                 $body
             })*
             _ => unreachable!("a width has three bits"),
         }
+    };
+}
+
+/// Evaluates `$body` with `$values` as a slice of arrays of the right width.
+macro_rules! with_values {
+    ($ints:expr, $values:ident => $body:expr) => {
+        with_width!($ints, WIDTH => {
+            let $values = $ints.bytes().as_chunks::<WIDTH>().0;
+            $body
+        })
     };
 }
 
@@ -45,7 +59,7 @@ impl Ints {
         let size = size_class(HEADER_LEN + values.len() * width);
         let mut ints = Self(vec![0; size].into());
         ints.set_header(values.len(), width);
-        values.iter().enumerate().for_each(|(index, &value)| ints.set(index, value));
+        ints.set(0, values);
         ints
     }
 
@@ -79,12 +93,15 @@ impl Ints {
         with_values!(self, values => values.get(index).map(widen))
     }
 
-    /// Replaces a value with one that fits the width and keeps the order.
-    #[inline]
-    pub fn set(&mut self, index: usize, value: u64) {
-        let width = self.width();
-        self.0[HEADER_LEN + index * width..][..width]
-            .copy_from_slice(&value.to_le_bytes()[..width]);
+    /// Replaces values from `index` on with ones that fit the width and keep the order.
+    #[inline(always)]
+    pub fn set(&mut self, index: usize, values: &[u64]) {
+        with_width!(self, WIDTH => {
+            let places = &mut self.0[HEADER_LEN..].as_chunks_mut::<WIDTH>().0[index..];
+            for (place, value) in places.iter_mut().zip(values) {
+                place.copy_from_slice(&value.to_le_bytes()[..WIDTH]);
+            }
+        });
     }
 
     /// The index of a value, or else where it would go.
@@ -95,15 +112,30 @@ impl Ints {
     /// How many values are less than this one.
     #[inline]
     pub fn rank(&self, value: u64) -> usize {
-        self.search(value).unwrap_or_else(|index| index)
+        self.ceiling(value).0
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = u64> {
-        (0..self.len()).filter_map(|index| self.get(index))
+    /// The first value that is not less than this one, and its index.
+    #[inline]
+    pub fn ceiling(&self, value: u64) -> (usize, Option<u64>) {
+        with_values!(self, values => {
+            let index = values.partition_point(|found| widen(found) < value);
+            (index, values.get(index).map(widen))
+        })
     }
 
-    pub fn to_vec(&self) -> Vec<u64> {
-        with_values!(self, values => values.iter().map(widen).collect())
+    /// Folds the values from `index` on.
+    #[inline]
+    pub fn fold<B>(&self, index: usize, start: B, step: impl FnMut(B, u64) -> B) -> B {
+        with_values!(self, values => values[index..].iter().map(widen).fold(start, step))
+    }
+
+    /// The values, on the stack while they are few.
+    #[inline]
+    pub fn unpacked(&self) -> Unpacked {
+        let mut all = smallvec![0; self.len()];
+        with_values!(self, values => all.iter_mut().zip(values).for_each(|(to, from)| *to = widen(from)));
+        all
     }
 
     /// An insertion reads or moves most of the array, so this asks for all of it.
@@ -123,7 +155,7 @@ impl Ints {
         if len == 0 {
             return *self = Self::from_sorted(&[value]);
         } else if width_of(value) > width {
-            return *self = Self::from_sorted(&self.iter().chain([value]).collect::<Vec<_>>());
+            return *self = Self::from_sorted(&[&self.unpacked()[..], &[value]].concat());
         }
         let (start, end) = (HEADER_LEN + index * width, HEADER_LEN + len * width);
         if end + width > self.0.len() {
@@ -131,7 +163,7 @@ impl Ints {
         }
         self.0.copy_within(start..end, start + width);
         self.set_header(len + 1, width);
-        self.set(index, value);
+        self.set(index, &[value]);
     }
 
     pub fn remove(&mut self, value: u64) -> bool {

@@ -51,6 +51,25 @@ pub fn same(a: &[u8], b: &[u8]) -> bool {
         }
 }
 
+/// `to.copy_from_slice(from)`, sparing short keys the call to `memcpy`.
+#[inline(always)]
+pub fn copy(to: &mut [u8], from: &[u8]) {
+    #[inline(always)]
+    fn copy_ends<const N: usize>(to: &mut [u8], from: &[u8]) {
+        let last = from.len() - N;
+        to[..N].copy_from_slice(&from[..N]);
+        to[last..][..N].copy_from_slice(&from[last..]);
+    }
+    match from.len() {
+        0 => {}
+        1 => to[0] = from[0],
+        2..4 => copy_ends::<2>(to, from),
+        4..8 => copy_ends::<4>(to, from),
+        8..=16 => copy_ends::<8>(to, from),
+        _ => to.copy_from_slice(from),
+    }
+}
+
 /// `a < b`, sparing short keys of one length the call to `memcmp`.
 #[inline(always)]
 pub fn sorts_before(a: &[u8], b: &[u8]) -> bool {
@@ -68,6 +87,9 @@ proptest::proptest! {
     fn short_cuts_agree_with_slices(a in "[ab]{0,10}", b in "[ab]{0,10}") {
         for b in [&b, &b[..b.len().min(a.len())]] {
             assert_eq!(sorts_before(a.as_bytes(), b.as_bytes()), *a < *b);
+            let mut copied = vec![0; b.len()];
+            copy(&mut copied, b.as_bytes());
+            assert_eq!(copied, b.as_bytes());
             assert_eq!(same(a.as_bytes(), b.as_bytes()), a == b);
         }
     }

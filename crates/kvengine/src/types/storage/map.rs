@@ -7,7 +7,7 @@ use super::bucket::{Bucket, Slot};
 use super::entry::{Entries, Entry, is_short, tag_of};
 use super::key::same;
 use super::spiral::Spiral;
-use super::{CACHED_LEN_MAX, Hasher, hash, prefetch, prefetch_lines};
+use super::{CACHED_LEN_MAX, Hasher, glance, prefetch, prefetch_lines};
 
 pub const SMALL_LEN_MAX: usize = 128;
 const LOAD: usize = 32;
@@ -65,7 +65,7 @@ impl<const USUAL: usize> Map<USUAL> {
     #[inline(always)]
     pub fn locate(&self, key: &[u8]) -> (u32, &Bucket) {
         match self {
-            Self::Small(bucket) => (hash(key), bucket),
+            Self::Small(bucket) => (glance(key).into(), bucket),
             Self::Large(large) => {
                 let hash = large.hasher.hash(key);
                 (hash, large.buckets.bucket(hash))
@@ -82,6 +82,7 @@ impl<const USUAL: usize> Map<USUAL> {
         (hash, self.entries().find(bucket, tag_of(hash), key))
     }
 
+    #[inline]
     pub fn get(&self, key: &[u8]) -> Option<&[u8]> {
         self.find(key).1.map(|(_, value)| value)
     }
@@ -128,7 +129,12 @@ impl<const USUAL: usize> Map<USUAL> {
         let (hash, found) = self.find(key);
         let value = change(found.map(|(_, value)| value))?;
         let old = found.map(|(slot, value)| (slot, value.len()));
-        self.write(hash, old, (key, value.as_ref()));
+        match old {
+            Some((slot, len)) if len == value.as_ref().len() => {
+                self.overwrite(hash, slot, value.as_ref())
+            }
+            _ => self.write(hash, old.map(|(slot, _)| slot), (key, value.as_ref())),
+        }
         Ok((value, old.is_none()))
     }
 
@@ -136,13 +142,25 @@ impl<const USUAL: usize> Map<USUAL> {
         self.update(key, |_| Ok::<_, ()>(value)).is_ok_and(|(_, is_new)| is_new)
     }
 
-    /// `old` is the slot and length of the value to replace.
-    fn write(&mut self, hash: u32, old: Option<(Slot, usize)>, (key, value): Entry) {
+    #[inline(always)]
+    fn overwrite(&mut self, hash: u32, slot: Slot, value: &[u8]) {
+        match self {
+            _ if value.is_empty() => {}
+            Self::Small(bucket) => Entries::<USUAL>::default().overwrite(bucket, slot, value),
+            Self::Large(large) => {
+                large.entries.overwrite(large.buckets.bucket_mut(hash), slot, value)
+            }
+        }
+    }
+
+    /// `old` is the slot of the entry to replace.
+    #[inline(never)]
+    fn write(&mut self, hash: u32, old: Option<Slot>, (key, value): Entry) {
         let is_small = matches!(self, Self::Small(_));
         let write = |entries: &mut Entries<USUAL>, bucket: &mut Bucket| match old {
-            Some((slot, len)) if len == value.len() => entries.overwrite(bucket, slot, value),
-            Some((slot, _)) => {
-                entries.remove(bucket, slot);
+            Some(slot) => {
+                entries.release(bucket, slot);
+                bucket.remove(slot);
                 // At the end nothing else has to move, but a small map keeps its order.
                 let slot = if is_small { slot } else { bucket.end() };
                 entries.insert(bucket, slot, tag_of(hash), (key, value));
@@ -203,7 +221,9 @@ impl<const USUAL: usize> Map<USUAL> {
             Self::Small(bucket) => bucket.remove(slot),
             Self::Large(large) if large.len == 1 => *self = Self::default(),
             Self::Large(large) => {
-                large.entries.remove(large.buckets.bucket_mut(hash), slot);
+                let bucket = large.buckets.bucket_mut(hash);
+                large.entries.release(bucket, slot);
+                bucket.swap_remove(slot);
                 large.len -= 1;
                 large.buckets.shrink(large.len, |bucket, other| bucket.append(&other));
             }
@@ -211,13 +231,22 @@ impl<const USUAL: usize> Map<USUAL> {
         true
     }
 
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
         let (small, large) = match self {
             Self::Small(bucket) => (Some(bucket), None),
             Self::Large(large) => (None, Some(large.buckets.iter())),
         };
-        let (buckets, entries) = (large.into_iter().flatten().chain(small), self.entries());
-        buckets.flat_map(Bucket::records).map(|record| entries.read(record))
+        let (mut buckets, entries) = (large.into_iter().flatten(), self.entries());
+        let mut records = small.map(Bucket::records).unwrap_or_default();
+        std::iter::from_fn(move || {
+            loop {
+                if let Some(record) = records.next() {
+                    return Some(entries.read(record));
+                }
+                records = buckets.next()?.records();
+            }
+        })
     }
 
     pub fn scan(&self, cursor: u64, count: usize, mut visit: impl FnMut(&[u8], &[u8])) -> u64 {

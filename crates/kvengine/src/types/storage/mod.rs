@@ -12,7 +12,7 @@ pub mod spiral;
 
 use std::fmt;
 
-pub use self::hasher::{Hasher, hash};
+pub use self::hasher::{Hasher, glance, hash};
 
 /// A collection this short is likely to be in the cache, so prefetching would only cost.
 pub const CACHED_LEN_MAX: usize = 16_384;

@@ -110,7 +110,7 @@ impl Index {
 
     pub fn remove(&mut self, hash: u32, leaf: u32) {
         let bucket = self.buckets.bucket_mut(hash);
-        bucket.remove(slot_of(bucket, hash, leaf));
+        bucket.swap_remove(slot_of(bucket, hash, leaf));
         self.len -= 1;
         self.buckets.shrink(self.len, |bucket, other| bucket.append(&other));
     }

@@ -15,7 +15,7 @@ pub(super) use self::tree::Tree;
 use super::storage::bucket::{Bucket, Records};
 use super::storage::entry::{is_short, tag_of};
 use super::storage::map::SMALL_LEN_MAX;
-use super::storage::{Quoted, hash};
+use super::storage::{Quoted, glance};
 use super::{PREFETCH_LEN, Probe};
 
 /// Distinct members, in order of score and then of their bytes.
@@ -50,8 +50,9 @@ fn fits_small(member: &[u8]) -> bool {
     is_short(member, &[0; size_of::<f64>()])
 }
 
+#[inline]
 fn small_tag(member: &[u8]) -> u8 {
-    tag_of(hash(member))
+    tag_of(glance(member).into())
 }
 
 impl ZSet {
@@ -330,6 +331,19 @@ impl<'a> Iterator for ZSetIter<'a> {
             self.front = Records::default();
         }
         self.next()
+    }
+
+    #[inline]
+    fn fold<B, F: FnMut(B, Self::Item) -> B>(mut self, mut folded: B, mut step: F) -> B {
+        let elements = self.zset.elements();
+        while !self.ranks.is_empty() {
+            let (leaf, index) = self.zset.leaf_at(self.ranks.start);
+            let end = leaf.len().min(index + self.ranks.len());
+            let records = leaf.records_in(index..end);
+            folded = records.fold(folded, |folded, record| step(folded, elements.element(record)));
+            self.ranks.start += end - index;
+        }
+        folded
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {

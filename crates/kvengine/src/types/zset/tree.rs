@@ -70,6 +70,11 @@ fn descend(node: &[Edge], before: impl Fn(f64, &[u8]) -> bool) -> usize {
 /// The edge under which an element belongs.
 #[inline]
 fn edge_of(node: &[Edge], score: f64, member: &[u8]) -> usize {
+    if let [_, .., last] = node
+        && !precedes((score, member), (last.score, &last.member))
+    {
+        return node.len() - 1;
+    }
     // Scores alone settle most searches. Two rounds of independent comparisons
     // wait for memory twice, where bisection would wait six times.
     let is_passed = |edge: &&Edge| edge.score <= score;
@@ -339,7 +344,9 @@ impl Leaves {
     #[inline]
     fn take(&mut self, root: &mut [Edge], found: Found, member: &[u8]) -> bool {
         let (_, count) = adjust_counts(root, found.score, member, -1);
-        self.elements.remove(&mut self.buckets[found.leaf as usize], found.slot);
+        let bucket = &mut self.buckets[found.leaf as usize];
+        self.elements.release(bucket, found.slot);
+        bucket.remove(found.slot);
         count < WIDTH_MIN
     }
 
