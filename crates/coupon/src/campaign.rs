@@ -160,8 +160,7 @@ impl Ledger<'_> {
     }
 
     fn has_records(&self) -> bool {
-        [Table::Orders, Table::Entrants]
-            .into_iter()
-            .any(|table| self.read.hash_len(&self.number().key(table)) > 0)
+        let has_rows = |table| self.read.hash_len(&self.number().key(table)) > 0;
+        self.counts.journal.count > 0 || has_rows(Table::Orders) || has_rows(Table::Entrants)
     }
 }

@@ -87,7 +87,7 @@ impl Ledger<'_> {
         let grant = self.log(person.user, What::Granted(granted), writes);
         person.entrant.progress = Progress::Granted { grant, refunded: false };
         let last_day = (offer.terms.expiry(at).seconds() / 86_400) as u32;
-        person.customer.set_stake(self.number(), Some(Stake::Pack { last_day }));
+        person.customer.set_stake(self.number(), Some(Stake::Pack { grant, last_day }));
         shown
     }
 

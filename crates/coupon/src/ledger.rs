@@ -7,7 +7,7 @@ use crate::{
     BySegment, Error, Outcome, Segment,
     journal::{Head, Logged, Position, What},
     money::Minor,
-    rows::{COUNTS, CampaignNumber, Customer, Entrant, OrderRow, Table},
+    rows::{COUNTS, CampaignNumber, Customer, Entrant, OrderRow, Progress, Table},
     rules::Rules,
 };
 
@@ -37,7 +37,7 @@ impl Row for Counts {
 }
 
 impl Counts {
-    #[inline]
+    #[inline(always)]
     pub fn load(campaign: CampaignNumber, read: &dyn Read) -> Result<Self, StoreError> {
         Ok(read.row(COUNTS, &campaign.field())?.unwrap_or_default())
     }
@@ -71,23 +71,38 @@ pub struct Person<'a> {
     pub user: &'a Id,
     pub customer: Customer,
     pub entrant: Entrant,
+    has_entrant_row: bool,
 }
 
 impl<'a> Person<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn load(
         user: &'a Id,
         campaign: CampaignNumber,
         read: &dyn Read,
     ) -> Result<Self, StoreError> {
-        let entrant =
-            read.row(&campaign.key(Table::Entrants), user.as_bytes())?.unwrap_or_default();
-        Ok(Self { user, customer: Customer::load(user, read)?, entrant })
+        let stored = read.row(&campaign.key(Table::Entrants), user.as_bytes())?;
+        let (has_entrant_row, customer) = (stored.is_some(), Customer::load(user, read)?);
+        let entrant = stored.unwrap_or_else(|| {
+            let granted = |grant| Progress::Granted { grant, refunded: false };
+            let progress = customer.grant_in(campaign).map_or(Progress::Unseen, granted);
+            Entrant { progress, later_orders: 0 }
+        });
+        Ok(Self { user, customer, entrant, has_entrant_row })
     }
 
+    /// After a grant, the customer must be saved too.
     #[inline]
     pub fn save_entrant(&self, campaign: CampaignNumber, writes: &mut Writes) {
-        writes.put_row(&campaign.key(Table::Entrants), self.user.as_bytes(), &self.entrant);
+        let (key, user) = (&campaign.key(Table::Entrants), self.user.as_bytes());
+        match self.entrant {
+            Entrant { progress: Progress::Granted { refunded: false, .. }, later_orders: 0 } => {
+                if self.has_entrant_row {
+                    writes.hash_remove(key, user);
+                }
+            }
+            _ => writes.put_row(key, user, &self.entrant),
+        }
     }
 
     #[inline]
@@ -98,7 +113,7 @@ impl<'a> Person<'a> {
 }
 
 impl<'a> Ledger<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn open(rules: &'a Rules, read: &'a dyn Read, now: Time) -> Result<Self, StoreError> {
         Ok(Self {
             rules,
@@ -119,19 +134,18 @@ impl<'a> Ledger<'a> {
         self.rules.number()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn person<'u>(&self, user: &'u Id) -> Result<Person<'u>, StoreError> {
         Person::load(user, self.number(), self.read)
     }
 
     /// What is stored of `order`, which must be `user`'s.
-    #[inline]
+    #[inline(always)]
     pub fn order_of(&self, user: &Id, order: &Id) -> Result<Option<OrderRow>, Error> {
         match self.read.row::<OrderRow>(&self.number().key(Table::Orders), order.as_bytes())? {
-            Some(row) if row.user != *user => {
-                Err(Error::OrderConflict { order: order.clone(), field: "user" })
-            }
-            row => Ok(row),
+            None => Ok(None),
+            Some(row) if row.user == *user => Ok(Some(row)),
+            Some(_) => Err(Error::OrderConflict { order: order.clone(), field: "user" }),
         }
     }
 

@@ -93,6 +93,7 @@ impl Campaign {
     }
 
     /// Starts [`order`](Self::order) without waiting for it.
+    #[inline]
     pub fn submit_order(&self, order: Order) -> Pending<Receipt, Error> {
         self.transact(move |ledger, writes| ledger.take_order(&order, writes))
     }

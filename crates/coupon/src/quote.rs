@@ -78,7 +78,7 @@ impl Shop {
         let found = self.transact(move |read, _| {
             let (customer, mut usable) = (Customer::load(&user, read)?, Vec::new());
             for &(campaign, stake) in customer.stakes.iter().filter(|_| !customer.is_confirmed()) {
-                if !matches!(stake, Stake::Pack { last_day } if i64::from(last_day) >= oldest_day) {
+                if !matches!(stake, Stake::Pack { last_day, .. } if i64::from(last_day) >= oldest_day) {
                     continue;
                 }
                 for coupon in Holding::owned(&user, campaign, read)? {

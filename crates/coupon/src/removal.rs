@@ -1,10 +1,11 @@
 //! Deleting a campaign. It vanishes in one transaction, and its data is then removed in steps.
 
-use kvengine::{Id, Key, Read, Row, Ticket, Writes, row};
+use kvengine::{Id, Key, Read, Row, StoreError, Ticket, Writes, row};
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Campaign, CouponId, Error, Shop,
+    journal::{Position, What, entry_at},
     rows::{
         COUNTS, CampaignNumber, Customer, DELIVERIES, NAMES, NUMBERS, ORDER_COUPONS, TO_REMOVE,
         TO_SERVE, Table, rules_key,
@@ -13,6 +14,8 @@ use crate::{
 };
 
 const ROWS_PER_STEP: usize = 512;
+/// About as many entries.
+const CHUNKS_PER_STEP: usize = 4;
 
 /// How many numbered keys a deleted campaign has.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -58,12 +61,9 @@ impl Shop {
 
     fn remove(&self, Remains { campaign, chunks, revisions }: Remains) -> Result<(), Error> {
         self.sweep(campaign.key(Table::Entrants), move |user, _, read, writes| {
-            let user = Id::from_bytes(user)?;
-            let mut customer = Customer::load(&user, read)?;
-            customer.set_stake(campaign, None);
-            customer.save(&user, writes);
-            Ok(())
+            Ok(drop_stake(&Id::from_bytes(user)?, campaign, read, writes)?)
         })?;
+        self.drop_packs(campaign, chunks)?;
         self.sweep(campaign.key(Table::Coupons), move |_, history, read, writes| {
             if let Stage::Held { sale, .. } | Stage::Used(sale) =
                 row::decode::<History>(history)?.stage
@@ -97,6 +97,30 @@ impl Shop {
         Ok(ticket.wait()?)
     }
 
+    /// Takes the campaign out of the row of everyone whom its journal's `chunks` show a grant for.
+    fn drop_packs(&self, campaign: CampaignNumber, chunks: u64) -> Result<(), Error> {
+        let mut ticket = Ticket::default();
+        for first in (0..chunks).step_by(CHUNKS_PER_STEP) {
+            let step = self.transact(move |read, writes| {
+                writes.mark_freeing();
+                for chunk in (first..chunks).take(CHUNKS_PER_STEP) {
+                    let mut position = Position::of_chunk(chunk);
+                    while position.chunk() == chunk
+                        && let Some((entry, next)) = entry_at(campaign, position, read)?
+                    {
+                        if let What::Granted(_) = entry.what {
+                            drop_stake(&entry.user, campaign, read, writes)?;
+                        }
+                        position = next;
+                    }
+                }
+                Ok(())
+            });
+            step.step(&mut ticket)?;
+        }
+        Ok(ticket.wait()?)
+    }
+
     /// Runs `tidy` on each field and value of a hash, in steps.
     fn sweep(
         &self,
@@ -120,5 +144,39 @@ impl Shop {
                 return Ok(ticket.wait()?);
             }
         }
+    }
+}
+
+fn drop_stake(
+    user: &Id,
+    campaign: CampaignNumber,
+    read: &dyn Read,
+    writes: &mut Writes,
+) -> Result<(), StoreError> {
+    let mut customer = Customer::load(user, read)?;
+    customer.set_stake(campaign, None);
+    customer.save(user, writes);
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::{Order, Segment, Shop, rows::CUSTOMERS};
+
+    #[test]
+    fn a_deleted_campaign_leaves_nothing_of_those_who_got_a_pack_or_waited() {
+        let shop = Shop::new(xtask::test_db());
+        let campaign = shop.campaign("c".parse().unwrap());
+        campaign.configure(serde_json::from_value(xtask::campaign(900)).unwrap()).unwrap();
+        let order = |number: u64| {
+            let (user, amount) = (number % 1000, "68".parse().unwrap());
+            campaign.submit_order(Order::new(user.into(), number.into(), amount, Segment::New))
+        };
+        let orders: Vec<_> = (0..1100).map(order).collect();
+        assert!(orders.into_iter().all(|order| order.wait().is_ok()));
+        let customers = || shop.transact(|read, _| Ok(read.hash_len(CUSTOMERS))).wait().unwrap();
+        assert_eq!(customers(), 1000);
+        campaign.delete().unwrap();
+        assert_eq!(customers(), 0);
     }
 }

@@ -51,7 +51,7 @@ pub struct CampaignNumber(pub u64);
 pub enum Table {
     /// A hash of order ids to their [`OrderRow`].
     Orders = b'o',
-    /// A hash of users to their [`Entrant`].
+    /// A hash of users to their [`Entrant`], unless their [`Customer`] implies it.
     Entrants = b'u',
     /// A hash of coupons to what has happened to them.
     Coupons = b'c',
@@ -142,12 +142,13 @@ pub enum Stake {
     Waiting,
     /// A pack, which has expired by the end of this many days from 1970.
     Pack {
+        grant: Position,
         last_day: u32,
     },
 }
 
 impl Row for Customer {
-    const VERSION: u8 = 1;
+    const VERSION: u8 = 2;
 }
 
 impl Customer {
@@ -176,12 +177,23 @@ impl Customer {
         }
     }
 
+    /// Where the user's grant in a campaign is, if they have one.
+    #[inline]
+    pub fn grant_in(&self, campaign: CampaignNumber) -> Option<Position> {
+        match self.stakes
+            [self.stakes.binary_search_by_key(&campaign, |(number, _)| *number).ok()?]
+        {
+            (_, Stake::Pack { grant, .. }) => Some(grant),
+            (_, Stake::Waiting) => None,
+        }
+    }
+
     pub fn is_confirmed(&self) -> bool {
         self.flag.as_ref().is_some_and(|flag| flag.risk == Risk::Confirmed)
     }
 }
 
-/// A user in one campaign.
+/// A user in one campaign. Most got a pack and did no more, which needs no row beside their stake.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Entrant {
     pub progress: Progress,

@@ -37,10 +37,9 @@ impl<'a> Row<'a> {
     /// Compares bytes rather than decoding: a number starts where another has ended.
     #[inline]
     fn lists(self, mark: Mark) -> bool {
-        let (number, listed) = (Numbers::of(mark), self.listed);
-        memchr::memchr_iter(number.bytes[0], listed).any(|at| {
-            (at == 0 || listed[at - 1] < 0x80) && listed[at..].starts_with(number.as_bytes())
-        })
+        let (number, listed) = (encoded(mark), self.listed);
+        memchr::memchr_iter(number[0], listed)
+            .any(|at| (at == 0 || listed[at - 1] < 0x80) && listed[at..].starts_with(&number))
     }
 
     #[inline]
@@ -54,35 +53,10 @@ impl<'a> Row<'a> {
     }
 }
 
-/// The bytes of a row or of a field, built in place: this is every visit's hot path.
-struct Numbers {
-    /// Room for the views, a full list, and the mark that overfills it.
-    bytes: [u8; LISTED_BYTES_MAX + 20],
-    len: usize,
-}
-
-impl Numbers {
-    #[inline(always)]
-    fn of(number: u64) -> Self {
-        let mut numbers = Self { bytes: [0; _], len: 0 };
-        numbers.push(number);
-        numbers
-    }
-
-    #[inline(always)]
-    fn push(&mut self, mut number: u64) {
-        while number >= 0x80 {
-            self.bytes[self.len] = number as u8 | 0x80;
-            (self.len, number) = (self.len + 1, number >> 7);
-        }
-        self.bytes[self.len] = number as u8;
-        self.len += 1;
-    }
-
-    #[inline(always)]
-    fn as_bytes(&self) -> &[u8] {
-        &self.bytes[..self.len]
-    }
+/// One number as a row or a field has it.
+#[inline(always)]
+fn encoded(number: u64) -> Key {
+    Key::default().number(number)
 }
 
 /// Where the counts of one page and day are.
@@ -121,21 +95,18 @@ impl<'a> Cell<'a> {
     #[inline]
     pub fn add(&self, row: Row, writes: &mut Writes, views: u64, marks: &[Mark]) {
         let (key, field) = self.row_address();
-        let mut new_row = Numbers::of(row.views + views);
-        let views_len = new_row.len;
-        let is_listing = row.views == 0 || (1..=LISTED_BYTES_MAX).contains(&row.listed.len());
-        if self.method == Method::Bitmap && is_listing {
-            new_row.len += row.listed.len();
-            new_row.bytes[views_len..new_row.len].copy_from_slice(row.listed);
-            let fits = marks.iter().filter(|&&mark| !row.lists(mark)).all(|&mark| {
-                new_row.push(mark);
-                new_row.len - views_len <= LISTED_BYTES_MAX
-            });
-            if fits {
-                return writes.hash_put(key, field, new_row.as_bytes());
+        let views = encoded(row.views + views);
+        if self.method == Method::Bitmap && (row.views == 0 || !row.listed.is_empty()) {
+            let fitting =
+                |new_row: Key| (new_row.len() <= views.len() + LISTED_BYTES_MAX).then_some(new_row);
+            let mut unlisted = marks.iter().filter(|&&mark| !row.lists(mark));
+            let old_row = views.clone().bytes(row.listed);
+            if let Some(new_row) = unlisted.try_fold(old_row, |it, &mark| fitting(it.number(mark)))
+            {
+                return writes.hash_put(key, field, &new_row);
             }
         }
-        writes.hash_put(key, field, &new_row.bytes[..views_len]);
+        writes.hash_put(key, field, &views);
         // Adding is idempotent, and cheaper than first asking whether it is needed.
         let key = &self.key();
         match self.method {
@@ -143,9 +114,9 @@ impl<'a> Cell<'a> {
                 put_blocks(writes, key, row.listed().chain(marks.iter().copied()).collect());
             }
             Method::Bitmap => marks.iter().for_each(|&mark| writes.bit_set(key, mark)),
-            Method::Hash => marks
-                .iter()
-                .for_each(|&mark| writes.hash_put(key, Numbers::of(mark).as_bytes(), b"")),
+            Method::Hash => {
+                marks.iter().for_each(|&mark| writes.hash_put(key, &encoded(mark), b""))
+            }
             Method::Hll => marks
                 .iter()
                 .for_each(|&mark| writes.hll_raise(key, ((mark >> 8) as u16, mark as u8))),
@@ -155,7 +126,7 @@ impl<'a> Cell<'a> {
     /// Whether a visitor came, under an exact method.
     pub fn contains(&self, read: &dyn Read, mark: Mark) -> bool {
         match self.method {
-            Method::Hash => read.hash_get(&self.key(), Numbers::of(mark).as_bytes()).is_some(),
+            Method::Hash => read.hash_get(&self.key(), &encoded(mark)).is_some(),
             _ => read.bit(&self.key(), mark) | self.row(read).lists(mark),
         }
     }
@@ -167,17 +138,13 @@ impl<'a> Cell<'a> {
         }
         let row = self.row(read);
         if self.method == Method::Hash {
-            writes.hash_remove(&self.key(), Numbers::of(mark).as_bytes());
+            writes.hash_remove(&self.key(), &encoded(mark));
         } else if row.listed.is_empty() {
             writes.bit_clear(&self.key(), mark);
         } else {
             let (key, field) = self.row_address();
             let others = row.listed().filter(|&listed| listed != mark);
-            writes.hash_put(
-                key,
-                field,
-                &others.fold(Key::default().number(row.views), Key::number),
-            );
+            writes.hash_put(key, field, &others.fold(encoded(row.views), Key::number));
         }
         true
     }

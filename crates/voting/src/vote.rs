@@ -84,6 +84,7 @@ impl Board {
     }
 
     /// Starts [`vote`](Self::vote) without waiting for it.
+    #[inline]
     pub fn submit_vote(&self, vote: Vote) -> Pending<Voted, Error> {
         let now = self.db.now();
         self.transact(move |layout, read, writes| {

@@ -68,6 +68,9 @@ impl Chain {
                     apply(record.partition, record.effects).map_err(|_| damage())?;
                     payload = rest;
                 }
+                if matches!(file.end, End::Marker) {
+                    file.file.uncache(0..file.offset);
+                }
             }
         }
         Ok(())

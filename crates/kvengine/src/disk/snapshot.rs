@@ -40,6 +40,8 @@ impl SnapshotFile {
         if self.frame.len() >= FRAME_BYTES {
             self.write_frame()?;
             self.file.sync()?;
+            // Or the cache would grow by the size of the data, and stall the disk when it is freed.
+            self.file.uncache(0..self.end);
         }
         Ok(())
     }

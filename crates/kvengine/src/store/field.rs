@@ -5,7 +5,7 @@
 
 use bincode::{BorrowDecode, Encode, config::standard};
 
-use super::row::Appender;
+use super::{row::Appender, short::append};
 
 /// The most that `bincode` writes as one byte.
 const ONE_BYTE_MAX: u8 = 250;
@@ -49,7 +49,7 @@ impl<'a> Field<'a> for &'a [u8] {
     fn put(self, out: &mut Vec<u8>) {
         let Ok(len @ ..=ONE_BYTE_MAX) = u8::try_from(self.len()) else { return put(self, out) };
         out.push(len);
-        out.extend_from_slice(self);
+        append(out, self);
     }
 
     #[inline(always)]
@@ -67,8 +67,8 @@ mod tests {
 
     #[test]
     fn byte_strings_are_as_bincode_has_them() {
-        for len in [0, 1, 250, 251, 255, 256, 70_000] {
-            let (field, mut encoded) = (vec![7; len], Vec::new());
+        for len in (0..20).chain([250, 251, 255, 256, 70_000]) {
+            let (field, mut encoded) = (Vec::from_iter((1..=255).cycle().take(len)), Vec::new());
             field.as_slice().put(&mut encoded);
             assert_eq!(encoded, bincode::encode_to_vec(&field, standard()).unwrap());
             assert_eq!(<&[u8]>::take(&mut &encoded[..]), Some(&field[..]));

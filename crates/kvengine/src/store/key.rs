@@ -5,7 +5,7 @@ use std::{
     ops::Deref,
 };
 
-const SHORT_LEN_MAX: usize = 16;
+use super::short::{SHORT_LEN_MAX, little_endian};
 
 /// Bytes that start with a tag and go on with numbers and text.
 ///
@@ -76,24 +76,10 @@ impl Key {
     }
 }
 
-/// Up to 16 bytes as a number, from two loads that may overlap.
-#[inline(always)]
-fn little_endian(bytes: &[u8]) -> u128 {
-    if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        let [first, last] = [first, last].map(|word| u128::from(u64::from_le_bytes(*word)));
-        first | last << (8 * (bytes.len() - 8))
-    } else if let (Some(first), Some(last)) = (bytes.first_chunk(), bytes.last_chunk()) {
-        let [first, last] = [first, last].map(|word| u64::from(u32::from_le_bytes(*word)));
-        (first | last << (8 * (bytes.len() - 4))).into()
-    } else {
-        super::row::decode_number(bytes).into()
-    }
-}
-
 #[inline(never)]
 fn joined(short: [u8; SHORT_LEN_MAX], len: usize, mut long: Vec<u8>, bytes: &[u8]) -> Vec<u8> {
     if len <= SHORT_LEN_MAX {
-        long = Vec::with_capacity(SHORT_LEN_MAX + bytes.len());
+        long = Vec::with_capacity(2 * SHORT_LEN_MAX + bytes.len());
         long.extend_from_slice(&short);
         long.truncate(len);
     }

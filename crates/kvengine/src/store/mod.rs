@@ -14,6 +14,7 @@ mod partition;
 mod pending;
 mod read;
 pub mod row;
+mod short;
 mod writes;
 
 pub use db::Db;

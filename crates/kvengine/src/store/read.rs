@@ -91,12 +91,13 @@ pub trait Read {
 
 impl dyn Read + '_ {
     /// The row in a field of a hash.
-    #[inline]
+    #[inline(always)]
     pub fn row<'a, T>(&'a self, key: &[u8], field: &[u8]) -> Result<Option<T>, StoreError>
     where
         T: Row + Deserialize<'a>,
     {
-        self.hash_get(key, field).map(row::decode).transpose()
+        let Some(bytes) = self.hash_get(key, field) else { return Ok(None) };
+        row::decode(bytes).map(Some)
     }
 
     /// The value of each of `fields` in a hash.

@@ -60,7 +60,7 @@ pub(crate) struct Appender<'a>(pub &'a mut Vec<u8>);
 impl bincode::enc::write::Writer for Appender<'_> {
     #[inline(always)]
     fn write(&mut self, bytes: &[u8]) -> Result<(), bincode::error::EncodeError> {
-        self.0.extend_from_slice(bytes);
+        super::short::append(self.0, bytes);
         Ok(())
     }
 }

@@ -127,6 +127,7 @@ impl EventLoop {
             if now >= swept + SWEEP_INTERVAL {
                 swept = now;
                 self.sweep(now);
+                (self.shared.config.tidy)();
             }
             if stopped.is_none() && self.shared.stopping.load(Relaxed) {
                 self.listener = None;

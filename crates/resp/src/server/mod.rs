@@ -42,6 +42,8 @@ pub struct Config {
     pub threads: usize,
     /// What `INFO` reports and `CONFIG SET maxmemory` changes.
     pub memory: Arc<Memory>,
+    /// Each event loop calls it a few times a second, for an allocator that keeps memory by thread.
+    pub tidy: fn(),
 }
 
 impl Config {
@@ -53,6 +55,7 @@ impl Config {
             tokens: Tokens::default(),
             threads: 1,
             memory: Arc::default(),
+            tidy: || (),
         }
     }
 }

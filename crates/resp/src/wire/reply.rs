@@ -52,7 +52,7 @@ impl Reply {
         self.raw(b"\r\n")
     }
 
-    #[inline]
+    #[inline(always)]
     fn header(&mut self, kind: u8, number: i64) -> Written {
         let digit = |value: i64| b'0' + value as u8;
         match number {

@@ -195,6 +195,7 @@ pub fn run(
     } else {
         runtime::Builder::new_multi_thread()
     };
+    builder.on_thread_park(memory::release_if_asked);
     let runtime = builder.worker_threads(threads).thread_name("http").enable_all().build()?;
 
     let (db, engine, data) = options.open()?;
@@ -239,6 +240,7 @@ async fn serve(
         tokens: tokens.clone(),
         threads,
         memory: Arc::clone(&memory),
+        tidy: memory::release_if_asked,
     };
     let resp = resp::Server::start(resp.into_std()?, config)?;
     let stats = resp.stats();

@@ -1,6 +1,10 @@
 //! The ones among 65,536 bits: a sorted array while few, else the bits.
 
-use super::view::{View, Words, count_ones, has, scatter, search, word_and_bit, zeroed_words};
+use smallvec::SmallVec;
+
+use super::view::{
+    View, WORDS, Words, count_ones, has, scatter, search, word_and_bit, zeroed_words,
+};
 use crate::types::storage::{is_oversized, resized, size_class, vectorized};
 
 /// Here an array is as large as the bits.
@@ -182,15 +186,23 @@ impl Chunk {
     /// Counts the ones once, at the end.
     pub fn union_of<'a>(chunks: impl ExactSizeIterator<Item = ChunkRef<'a>> + Clone) -> Self {
         let (len, count) = (chunks.clone().map(ChunkRef::len).sum::<usize>(), chunks.len());
-        let mut views = chunks.map(ChunkRef::view);
+        let views = chunks.map(ChunkRef::view);
         // Each merge copies all that came before, which must cost less than a pass over the bits.
         if len * (count - 1) < BITS_LEN_MIN {
             let mut union = Self::default();
             views.for_each(|view| union.union_with(view));
             return union;
         }
-        let mut words = views.next().map_or_else(zeroed_words, View::to_words);
-        views.for_each(|view| change_words(&mut words, view, |a, b| a | b));
+        let (mut words, mut dense) = (zeroed_words(), SmallVec::<[_; 32]>::new());
+        views.for_each(|view| match view {
+            View::Bits(other) => dense.push(other),
+            array => change_words(&mut words, array, |a, b| a | b),
+        });
+        // Memory serves several runs at once faster than one. Taking one twice does no harm.
+        for some in dense.chunks(4) {
+            let [a, b, c, d] = [0, 1, 2, 3].map(|at| some[at % some.len()]);
+            vectorized!((0..WORDS).for_each(|at| words[at] |= a[at] | b[at] | c[at] | d[at]));
+        }
         Self::from_words(words)
     }
 

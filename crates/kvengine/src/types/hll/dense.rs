@@ -8,6 +8,8 @@ use super::union::raise_all;
 use crate::types::storage::{prefetch, vectorized};
 
 pub const DENSE_LEN: usize = REGISTERS * 6 / 8;
+/// As many sketches as the processor's registers can keep track of.
+const AT_ONCE: usize = 6;
 const UNCOUNTED: u64 = u64::MAX;
 
 pub struct Dense {
@@ -61,12 +63,13 @@ impl Dense {
 
     pub fn union_with(&mut self, others: &[&Self]) {
         let ours = self.groups.as_flattened_mut();
-        let (fours, rest) = others.as_chunks::<4>();
-        for four in fours {
-            vectorized!(raise_all(ours, four.map(Self::as_bytes)));
-        }
-        for one in rest {
-            vectorized!(raise_all(ours, [one.as_bytes()]));
+        for some in others.chunks(AT_ONCE) {
+            // Taking one twice does no harm.
+            let bytes = |at: usize| some[at % some.len()].as_bytes();
+            match some {
+                [_] | [_, _] => vectorized!(raise_all::<2>(ours, std::array::from_fn(bytes))),
+                _ => vectorized!(raise_all::<AT_ONCE>(ours, std::array::from_fn(bytes))),
+            }
         }
         *self.count.get_mut() = UNCOUNTED;
     }

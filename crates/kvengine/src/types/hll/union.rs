@@ -23,34 +23,36 @@ static STRADDLING: [Masks; 1] = [masks([63 << 4, 63 << 6, 0])];
 
 /// Raises each of `ours` to the highest of `theirs`, which are as long.
 #[inline(always)]
-pub fn raise_all<const N: usize>(ours: &mut [u8], mut theirs: [&[u8]; N]) {
-    raise_masked(ours, theirs, &WITHIN);
-    theirs.iter_mut().for_each(|bytes| *bytes = &bytes[1..]);
-    raise_masked(&mut ours[1..], theirs, &STRADDLING);
+pub fn raise_all<const N: usize>(ours: &mut [u8], theirs: [&[u8]; N]) {
+    // In blocks, so that the second reading finds them in the first cache.
+    for start in (0..ours.len()).step_by(2 * LANES) {
+        raise_masked(ours, theirs, start, &WITHIN);
+        raise_masked(ours, theirs, start + 1, &STRADDLING);
+    }
 }
 
 #[inline(always)]
 fn raise_masked<const N: usize, const M: usize>(
     ours: &mut [u8],
     theirs: [&[u8]; N],
+    start: usize,
     masks: &[Masks; M],
 ) {
-    for (block, ours) in ours.as_chunks_mut().0.chunks_mut(LANES).enumerate() {
-        let len = ours.len().min(LANES);
-        let mut blocks: [&[[u8; 2]]; N] = [&[]; N];
-        for (lanes, bytes) in blocks.iter_mut().zip(theirs) {
-            *lanes = &bytes.as_chunks().0[block * LANES..][..len];
-        }
-        for at in 0..len {
-            let mut lane = u16::from_le_bytes(ours[at]);
-            for masks in masks {
-                let mut highest = lane & masks[at];
-                for lanes in blocks {
-                    highest = highest.max(u16::from_le_bytes(lanes[at]) & masks[at]);
-                }
-                lane = lane & !masks[at] | highest;
+    let ours = ours[start..].as_chunks_mut().0;
+    let (len, mut blocks) = (ours.len().min(LANES), [&[][..]; N]);
+    for (lanes, bytes) in blocks.iter_mut().zip(theirs) {
+        *lanes = &bytes[start..].as_chunks().0[..len];
+    }
+    for at in 0..len {
+        let lane = u16::from_le_bytes(ours[at]);
+        let mut raised = lane;
+        for masks in masks {
+            let mut highest = lane & masks[at];
+            for lanes in blocks {
+                highest = highest.max(u16::from_le_bytes(lanes[at]) & masks[at]);
             }
-            ours[at] = lane.to_le_bytes();
+            raised = raised & !masks[at] | highest;
         }
+        ours[at] = raised.to_le_bytes();
     }
 }
