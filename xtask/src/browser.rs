@@ -3,7 +3,7 @@
 use std::{env, fs, path::Path, process::Command};
 
 use anyhow::Result;
-use xtask::{cargo, run, workspace};
+use xtask::{build_tally, cargo, run, workspace};
 
 const SOURCES: &str = "xtask/browser";
 /// The tests run from a copy, beside the tools that they import. It is as deep in the checkout as
@@ -18,6 +18,9 @@ pub struct Browser {
     /// First format the scripts and styles, and apply the linter's safe fixes
     #[arg(long)]
     fix: bool,
+    /// In place of the tests, time the console's pages on a release build
+    #[arg(long)]
+    time: bool,
 }
 
 impl Browser {
@@ -38,11 +41,13 @@ impl Browser {
             run(tool("tsc").args(["--project", project]).current_dir(&copy))?;
         }
 
+        let mut node = Command::new("node");
+        node.args(["--test", "--test-reporter=spec"]).current_dir(&copy);
+        if self.time {
+            return run(node.arg("timing.js").env("TALLY", build_tally()?));
+        }
         run(&mut cargo(&["build", "--workspace", "--bins"]))?;
-        run(Command::new("node")
-            .args(["--test", "--test-reporter=spec"])
-            .env("TALLY", env::current_exe()?.with_file_name("tally"))
-            .current_dir(&copy))
+        run(node.env("TALLY", env::current_exe()?.with_file_name("tally")))
     }
 }
 

@@ -4,7 +4,7 @@
 //! hash still to be walked. A chore's cursor is stored with each step's effects,
 //! so any caller can carry it on, after a crash or at the same time as another.
 
-use kvengine::{Id, Read, Row, Ticket, Writes, row};
+use kvengine::{Id, Key, Read, Row, Ticket, Writes, row};
 use serde::{Deserialize, Serialize};
 
 use crate::cell::{Cell, Mark, WHOLE_SITE};
@@ -52,22 +52,26 @@ impl Chore {
             }
             Self::Sweep { .. } => keys::DICTIONARY.to_vec(),
         };
-        let mut fields = Vec::new();
-        let next = read.hash_scan(&key, cursor, FIELDS_PER_STEP, &mut |field, value| match *self {
-            Self::Sweep { first_kept } => {
-                if Known::decode(value)
-                    .is_some_and(|known| known.last_day < Day::from_bytes(first_kept))
-                {
-                    writes.hash_remove(keys::DICTIONARY, field);
-                }
-            }
-            _ => fields.push(field.to_vec()),
+        let mut entries = Vec::new();
+        let next = read.hash_scan(&key, cursor, FIELDS_PER_STEP, &mut |field, value| {
+            let known = matches!(self, Self::Sweep { .. }).then(|| Known::decode(value));
+            entries.push((Key::default().bytes(field), known.flatten()));
         });
-        for page in &fields {
-            match *self {
-                Self::Forget { day, mark } => _ = cell(day, page).remove(read, writes, mark),
-                Self::Expire { day } => cell(day, page).delete(writes),
-                Self::Sweep { .. } => {}
+        for (field, known) in &entries {
+            match (self, known) {
+                (&Self::Forget { day, mark }, _) => _ = cell(day, field).remove(read, writes, mark),
+                (&Self::Expire { day }, _) => cell(day, field).delete(writes),
+                (&Self::Sweep { first_kept }, &Some(Known { mark, came_on }))
+                    if came_on < Day::from_bytes(first_kept) =>
+                {
+                    let came = |day: &Day| cell(day.to_bytes(), WHOLE_SITE).contains(read, mark);
+                    let later = (1..=Known::LAG_DAYS).rev().map(|days| came_on.plus(days));
+                    match later.take_while(|day| *day >= Day::from_bytes(first_kept)).find(came) {
+                        Some(came_on) => Known { mark, came_on }.write(writes, field),
+                        None => writes.hash_remove(keys::DICTIONARY, field),
+                    }
+                }
+                (Self::Sweep { .. }, _) => {}
             }
         }
         next

@@ -40,6 +40,10 @@ pub(crate) fn is_robot(agent: &[u8]) -> bool {
 
 /// Whether a request is for a style, script, image, font, medium or download.
 pub(crate) fn is_static(target: &[u8]) -> bool {
+    // Most pages have no dot, which this sees at a glance.
+    if !target.iter().fold(false, |has_dot, byte| has_dot | (*byte == b'.')) {
+        return false;
+    }
     let path = path_of(split_origin(target).map_or(target, |(_, rest)| rest));
     let Some(dot) = memchr::memrchr2(b'.', b'/', path).filter(|&at| path[at] == b'.') else {
         return false;

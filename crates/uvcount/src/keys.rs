@@ -6,7 +6,7 @@
 //! | `d` | hash | day → the whole site's [row](crate::cell::Row) |
 //! | `p` day | hash | page → its row |
 //! | `v` day page | by method | the visitors; the whole site's page is empty |
-//! | `i` | hash | visitor → their number and last day |
+//! | `i` | hash | visitor → their number and a recent day of theirs |
 //! | `n` | hash | how many numbers have been given out |
 //! | `c` | hash | unfinished chore → its cursor |
 //! | `f` hash | string | a stretch of an imported file |

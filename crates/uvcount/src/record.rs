@@ -12,6 +12,7 @@ use crate::config::{Config, Source};
 use crate::names::Names;
 use crate::{Day, Method, keys};
 
+const LOOKUPS_AT_ONCE: usize = 32;
 const FIRST_GIVEN: Mark = 1 << 32;
 /// These tags are not UTF-8, so no caller's id starts with one.
 const CLIENT_TAG: u8 = 0xff;
@@ -41,8 +42,8 @@ struct Seen {
     mark: Mark,
     /// A day on which the site is known to have them.
     site_day: Day,
-    /// The day and page on which they were last counted.
-    cell: Option<(Day, u32)>,
+    /// Which of the operation's cells, counted from 1, they were last added to.
+    cell: u32,
 }
 
 /// Records one page view.
@@ -74,19 +75,27 @@ pub(crate) fn record_all(
 ) {
     let method = config.settings().method;
     let mut numbering = Numbering { config, given: None };
-    // A client's id is short, and so is its own field.
-    let ids: Vec<_> = visitors.iter().filter(|_| method != Method::Hll).collect();
-    let entries = read.values(keys::DICTIONARY, &ids);
-    let (mut seen, mut marks) = (vec![None::<Seen>; visitors.len()], Vec::new());
-    // Latest first, so that a visitor is first met on their last day.
-    for of_day in hits.chunk_by(|a, b| a.day == b.day).rev() {
+    let mut last_days = vec![Day::MIN; visitors.len()];
+    hits.iter().for_each(|hit| last_days[hit.visitor as usize] = hit.day);
+    let (mut seen, mut marks) = (Vec::with_capacity(visitors.len()), Vec::new());
+    let ids: Vec<_> = visitors.iter().collect();
+    for (ids, last_days) in ids.chunks(LOOKUPS_AT_ONCE).zip(last_days.chunks(LOOKUPS_AT_ONCE)) {
+        // A client's id is short, and so is its own field.
+        let entries = read.values(keys::DICTIONARY, if method == Method::Hll { &[] } else { ids });
+        for (at, (id, &day)) in ids.iter().zip(last_days).enumerate() {
+            // One without a hit is on lines that were imported before.
+            let (mark, site_day) = match day {
+                Day::MIN => (0, day),
+                _ => numbering.mark(read, writes, id, day, entries.get(at).copied()),
+            };
+            seen.push(Seen { mark, site_day, cell: 0 });
+        }
+    }
+    let mut cells = 0;
+    for of_day in hits.chunk_by(|a, b| a.day == b.day) {
         let day = of_day[0].day;
-        for index in of_day.iter().map(|hit| hit.visitor) {
-            let visitor = seen[index as usize].get_or_insert_with(|| {
-                let (id, entry) = (visitors.get(index), entries.get(index as usize).copied());
-                let (mark, site_day) = numbering.mark(read, writes, id, day, entry);
-                Seen { mark, site_day, cell: None }
-            });
+        for hit in of_day {
+            let visitor = &mut seen[hit.visitor as usize];
             if std::mem::replace(&mut visitor.site_day, day) != day {
                 marks.push(visitor.mark);
             }
@@ -100,10 +109,10 @@ pub(crate) fn record_all(
         for ((of_page, path), row) in
             by_page.zip(&paths).zip(read.values(&keys::pages(day), &paths))
         {
+            cells += 1;
             for hit in of_page {
-                if let Some(visitor) = &mut seen[hit.visitor as usize]
-                    && visitor.cell.replace((day, hit.page)) != Some((day, hit.page))
-                {
+                let visitor = &mut seen[hit.visitor as usize];
+                if std::mem::replace(&mut visitor.cell, cells) != cells {
                     marks.push(visitor.mark);
                 }
             }
@@ -123,7 +132,7 @@ struct Numbering<'a> {
 }
 
 impl Numbering<'_> {
-    /// The mark of a visitor who came on `day`, and `day` again if the site already has them then.
+    /// The mark of a visitor who came on `day`, and a day on which the site already has them.
     /// `looked_up` is what the dictionary has for them, if the caller has asked it.
     #[inline(always)]
     fn mark(
@@ -145,8 +154,9 @@ impl Numbering<'_> {
         let field = dictionary_field(self.config, id, hashed);
         let entry = looked_up.unwrap_or_else(|| read.hash_get(keys::DICTIONARY, field));
         let mark = match entry.and_then(Known::decode) {
-            Some(Known { mark, last_day }) if last_day == day => return (mark, day),
-            Some(Known { mark, last_day }) if last_day > day => return (mark, Day::MIN),
+            Some(Known { mark, came_on }) if day <= came_on.plus(Known::LAG_DAYS) => {
+                return (mark, came_on);
+            }
             Some(Known { mark, .. }) => mark,
             None => {
                 let stored = || read.number(keys::COUNTERS, keys::NUMBERS_GIVEN).unwrap_or(0);
@@ -155,7 +165,7 @@ impl Numbering<'_> {
                 FIRST_GIVEN + *given - 1
             }
         };
-        Known { mark, last_day: day }.write(writes, field);
+        Known { mark, came_on: day }.write(writes, field);
         (mark, Day::MIN)
     }
 
@@ -167,18 +177,22 @@ impl Numbering<'_> {
     }
 }
 
-/// An entry of the dictionary. The last day says when `keep_days` lets it go.
+/// An entry of the dictionary. Its day says when `keep_days` may let it go.
 pub(crate) struct Known {
     pub mark: Mark,
-    pub last_day: Day,
+    pub came_on: Day,
 }
 
 impl Known {
+    /// The visitor came on no day later than this after `came_on`. So a regular's entry is
+    /// rewritten once a week rather than daily.
+    pub const LAG_DAYS: i32 = 7;
+
     /// The day, and then which number was given, without its high zeros.
     #[inline]
-    fn write(&self, writes: &mut Writes, field: &[u8]) {
+    pub fn write(&self, writes: &mut Writes, field: &[u8]) {
         let (serial, mut bytes) = (self.mark - FIRST_GIVEN, [0; 11]);
-        bytes[..3].copy_from_slice(&self.last_day.to_bytes());
+        bytes[..3].copy_from_slice(&self.came_on.to_bytes());
         bytes[3..].copy_from_slice(&serial.to_le_bytes());
         writes.hash_put(
             keys::DICTIONARY,
@@ -192,7 +206,7 @@ impl Known {
         let (day, serial) = bytes.split_first_chunk()?;
         Some(Self {
             mark: FIRST_GIVEN + row::decode_number(serial),
-            last_day: Day::from_bytes(*day),
+            came_on: Day::from_bytes(*day),
         })
     }
 }

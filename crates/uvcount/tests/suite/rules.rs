@@ -133,6 +133,10 @@ fn days_past_keep_days_leave_the_reports_at_once_and_do_not_come_back() {
     site.visit(visit("/new", "v1")).unwrap();
     site.visit(visit("/old/2900", "v2").at(NOW.parse().unwrap())).unwrap();
     assert_eq!(pages(&site), ["/new 1/2", "/old/2900 1/1"]);
+    site.visit(visit("/back", "v1").at(NOW.parse().unwrap())).unwrap();
+    let first = day(&NOW[..10]);
+    let count = site.count(uvcount::CountQuery { from: first, to: first, path: None }).unwrap();
+    assert_eq!((count.visitors, count.views), (2, 2));
 }
 
 #[test]
@@ -146,10 +150,16 @@ fn maintenance_removes_the_ids_of_those_whose_days_have_all_expired() {
     clock.advance(Duration::from_secs(2 * 86_400));
     site.visit(visit("/", "stays")).unwrap();
     sites.maintain().unwrap();
-    let held = db.transact(&Partition::new("site", site.name()), |read, _| {
-        Ok::<_, Error>(["gone", "stays"].map(|id| read.hash_get(b"i", id.as_bytes()).is_some()))
-    });
-    assert_eq!(held.wait().unwrap(), [false, true]);
+    let held = || {
+        let held = db.transact(&Partition::new("site", site.name()), |read, _| {
+            Ok::<_, Error>(["gone", "stays"].map(|id| read.hash_get(b"i", id.as_bytes()).is_some()))
+        });
+        held.wait().unwrap()
+    };
+    assert_eq!(held(), [false, true]);
+    clock.advance(Duration::from_secs(2 * 86_400));
+    sites.maintain().unwrap();
+    assert_eq!(held(), [false, false]);
 }
 
 #[test]
