@@ -25,7 +25,9 @@ async function fill({ url, call }, size) {
   const headers = { "content-type": "application/x-ndjson" };
   for (const [route, make] of Object.entries(STREAMS)) {
     for (let first = 0; first < size; first += LINES_AT_ONCE) {
-      const lines = Array.from({ length: LINES_AT_ONCE }, (_, n) => JSON.stringify(make(first + n)));
+      const lines = Array.from({ length: LINES_AT_ONCE }, (_, n) =>
+        JSON.stringify(make(first + n)),
+      );
       const body = lines.join("\n");
       const reply = await fetch(`${url}/v1/${route}`, { method: "POST", headers, body });
       assert.doesNotMatch(await reply.text(), /"code":/);

@@ -24,15 +24,42 @@ const RELEASE_INTERVAL: Duration = Duration::from_millis(500);
 /// A busy server soon needs again what it has just freed, unless it is this much.
 const RELEASED_BYTES_MIN: u64 = 64 << 20;
 
-/// Counts the times that every thread has been asked to hand back its free pages.
+/// Counts the times that every thread has been asked to give up its free pages.
 static RELEASES: AtomicU64 = AtomicU64::new(0);
 
-/// Hands back the calling thread's free pages, if that has been asked for. No other thread can.
+/// Gives up the calling thread's free pages, if that has been asked for. No other thread can.
 pub fn release_if_asked() {
     thread_local!(static DONE: Cell<u64> = const { Cell::new(0) });
     let asked = RELEASES.load(Relaxed);
     if DONE.replace(asked) != asked {
-        mimalloc::collect(true);
+        mimalloc::collect(false);
+    }
+}
+
+/// Decides when freed memory goes back to the system.
+struct Releaser {
+    looked_at: Instant,
+    used: u64,
+    was_idle: bool,
+    /// For how many more looks pages that the threads give up are handed back.
+    purges: u8,
+}
+
+impl Releaser {
+    fn look(&mut self, used: u64) {
+        if self.looked_at.elapsed() < RELEASE_INTERVAL {
+            return;
+        }
+        if self.purges > 0 {
+            // This is the slow part, so it stays off the threads that serve.
+            mimalloc::collect(true);
+        }
+        let (is_idle, mut purges) = (used == self.used, self.purges.saturating_sub(1));
+        if (is_idle && !self.was_idle) || used + RELEASED_BYTES_MIN < self.used {
+            RELEASES.fetch_add(1, Relaxed);
+            purges = 2;
+        }
+        *self = Self { looked_at: Instant::now(), used, was_idle: is_idle, purges };
     }
 }
 
@@ -42,19 +69,13 @@ pub fn watch(engine: Option<Engine>, max_bytes: u64) -> std::io::Result<Arc<resp
     memory.max.store(max_bytes, Relaxed);
     let watched = Arc::clone(&memory);
     thread::Builder::new().name("memory".into()).spawn(move || {
-        let (mut looked_at, mut used_then, mut was_idle) = (Instant::now(), 0, false);
+        let mut releaser =
+            Releaser { looked_at: Instant::now(), used: 0, was_idle: false, purges: 0 };
         loop {
             let (used, max) = (ALLOCATOR.allocated() as u64, watched.max.load(Relaxed));
             watched.used.store(used, Relaxed);
             engine.iter().for_each(|engine| engine.set_memory_full(max != 0 && used > max));
-            if looked_at.elapsed() >= RELEASE_INTERVAL {
-                let is_idle = used == used_then;
-                if (is_idle && !was_idle) || used + RELEASED_BYTES_MIN < used_then {
-                    RELEASES.fetch_add(1, Relaxed);
-                }
-                (looked_at, used_then, was_idle) = (Instant::now(), used, is_idle);
-            }
-            release_if_asked();
+            releaser.look(used);
             thread::sleep(Duration::from_millis(if max == 0 { 50 } else { 2 }));
         }
     })?;

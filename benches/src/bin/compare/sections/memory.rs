@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Time for an allocator to hand back what was freed.
-const SETTLING: Duration = Duration::from_secs(2);
+const SETTLING: Duration = Duration::from_secs(3);
 
 /// A name, how many elements it has, and how a server gets them.
 type Row = (&'static str, u64, fn(&Contender, u64) -> Result<()>);
