@@ -52,12 +52,10 @@ if turn == 'release' then
   return { READ, head, {} }
 end
 local must_wait = holder and holder ~= client
-if must_wait or turn == 'take' then
+if holder ~= client and (must_wait or turn == 'take') then
   if not call('LPOS', queue, client) then call('RPUSH', queue, client) end
   call('PEXPIRE', queue, memory_ms)
   if must_wait then return { BUSY, head, {} } end
-  call('SET', lease, '', 'PX', lease_ms)
-  call('UNLINK', stem .. 'wake:' .. client)
   holder = client
 end
 redis.set_repl(redis.REPL_ALL)
@@ -125,6 +123,12 @@ for verb, name, first, last in steps(FIRST_STEP) do
 end
 
 if not (is_commit and is_as_expected) then
+  if turn == 'take' then
+    redis.set_repl(redis.REPL_NONE)
+    call('SET', lease, '', 'PX', lease_ms)
+    call('UNLINK', stem .. 'wake:' .. client)
+    redis.set_repl(redis.REPL_ALL)
+  end
   if confirmed == '*' or confirmed == id or id == '' then return { READ, head, replies } end
   touch()
   return { TOUCHED, head, replies }
@@ -132,11 +136,13 @@ end
 
 -- Checks.
 
+-- Says whether the key exists.
 local function check_type(key, wanted)
   local found = call('TYPE', key).ok
   if found ~= wanted and found ~= 'none' then
     error(redis.error_reply('WRONGTYPE something else has written under ' .. stem))
   end
+  return found == wanted
 end
 
 local function check_permitted(verb, ...)
@@ -157,10 +163,12 @@ check_permitted('EXISTS', directory)
 check_permitted('UNLINK', directory)
 check_permitted('PERSIST', head_key)
 check_permitted('SET', did, '')
+-- Entries of the directory that need no reading, since their keys were found.
+local kinds = {}
 for verb, name, first, last in steps(first_write) do
   if verb ~= 'DROP' and verb ~= 'CLAIM' then
-    local key = directory .. ':' .. name
-    check_type(key, TYPES[name:sub(1, 1)])
+    local key, kind = directory .. ':' .. name, name:sub(1, 1)
+    if check_type(key, TYPES[kind]) then kinds[name:sub(2)] = kind end
     check_permitted(verb, key, unpack(ARGV, first, math.min(last, first + 1)))
   end
 end
@@ -176,7 +184,7 @@ end
 for verb, name, first, last in steps(first_write) do
   local kind, plain = name:sub(1, 1), name:sub(2)
   if verb == 'DROP' or verb == 'CLAIM' then
-    local present = call('HGET', directory, plain)
+    local present = kinds[plain] or call('HGET', directory, plain)
     if verb == 'DROP' or present ~= kind then
       if present then call('UNLINK', directory .. ':' .. present .. plain) end
       if verb == 'DROP' then call('HDEL', directory, plain) else call('HSET', directory, plain, kind) end
@@ -188,6 +196,7 @@ for verb, name, first, last in steps(first_write) do
       call('HDEL', directory, plain)
     end
   end
+  kinds[plain] = nil
 end
 
 if head[2] ~= '1' then call('PERSIST', head_key) end
