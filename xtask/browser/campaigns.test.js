@@ -133,3 +133,19 @@ test("a user whose id is markup is looked up, flagged and cleared", async (t) =>
   await call("POST", "campaigns/sale/shares", { user: "ann", banner: "received", channel: MARKUP });
   await showsMarkupAsText(page, card(page, "Shares"));
 });
+
+test("a form that stood open undoes no one's pause, though orders do not outdate it", async (t) => {
+  const { call, order, page } = await openSale(t);
+  await press(page, "Settings");
+  await enter(page, { "Minimum order": "10" });
+  await call("PUT", "campaigns/sale", { ...SALE, paused: true });
+  await press(page, "Save");
+  await sees(page.getByRole("alert"), /^Not saved, as paused changed/);
+  assert.equal((await call("GET", "campaigns/sale")).paused, true);
+
+  await call("PUT", "campaigns/sale", SALE);
+  await order("ann");
+  await press(page, "Save");
+  await sees(page, "Saved sale.");
+  assert.equal((await call("GET", "campaigns/sale")).min_amount, "10.00");
+});

@@ -1,7 +1,7 @@
 // What campaigns, boards and sites have alike: a list, and a page of settings.
 
 /** @import { Child, Kind } from "./types.js" */
-import { exists, getAll, path, send } from "./api.js";
+import { exists, get, getAll, path, send } from "./api.js";
 import { h } from "./ui/dom.js";
 import { text } from "./ui/fields.js";
 import { ask, form } from "./ui/form.js";
@@ -65,10 +65,25 @@ function askToDelete(kind, name) {
 }
 
 /**
- * The form that edits `name`, or creates one if that is empty.
- * @param {Kind} kind @param {string} name @param {Child} cards @param {() => object} settings
+ * Saving a form that has stood open would undo what was changed meanwhile, such as a pause.
+ * @param {string} route @param {object} was @param {string[]} keys
  */
-export function settingsPage(kind, name, cards, settings) {
+async function refuseIfChanged(route, was, keys) {
+  const now = await get(route);
+  const changed = keys.filter(
+    (key) => JSON.stringify(now[key]) !== JSON.stringify(Reflect.get(was, key)),
+  );
+  if (changed.length)
+    throw new Error(
+      `Not saved, as ${changed.join(" and ")} changed since this form was opened. Reload it.`,
+    );
+}
+
+/**
+ * The form that edits `name`, or creates one if that is empty. Its cards were filled from `was`.
+ * @param {Kind} kind @param {string} name @param {object} was @param {Child} cards @param {() => object} settings
+ */
+export function settingsPage(kind, name, was, cards, settings) {
   const newName = text("Name", "", {
     required: true,
     pattern: "[A-Za-z0-9._\\-]{1,64}",
@@ -80,7 +95,9 @@ export function settingsPage(kind, name, cards, settings) {
     // PUT would replace the other one's settings without a word.
     if (!name && (await exists(route)))
       throw new Error(`There is already a ${SINGULAR[kind]} named ${target}.`);
-    await send("PUT", route, settings());
+    const wanted = settings();
+    if (name) await refuseIfChanged(route, was, Object.keys(wanted));
+    await send("PUT", route, wanted);
     toast(`Saved ${target}.`);
     location.hash = `#/${kind}/${target}`;
   }

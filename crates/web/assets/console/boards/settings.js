@@ -54,7 +54,7 @@ export async function boardSettings({ name }) {
     card("Lists", [orders.map(({ node }) => node), grid(hot, weight)]),
     card("Voting", [grid(days, groups), downvotes.node]),
   ];
-  return settingsPage("boards", name, cards, () => ({
+  return settingsPage("boards", name, was, cards, () => ({
     orders: orders.filter(({ value }) => value()).map(({ order }) => order),
     hot: hot.value(),
     vote_weight: weight.value(),

@@ -215,7 +215,7 @@ export async function campaignSettings({ name }) {
   const [basics, rules, links] = [basicsCard(was), rulesCard(was), linksCard(was)];
   const packs = { new: packCard("new", was.packs.new), old: packCard("old", was.packs.old) };
   const cards = [basics, rules, packs.new, packs.old, links].map(({ node }) => node);
-  return settingsPage("campaigns", name, cards, () => ({
+  return settingsPage("campaigns", name, was, cards, () => ({
     ...basics.value(),
     ...rules.value(),
     ...links.value(),

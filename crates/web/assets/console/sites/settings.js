@@ -86,7 +86,7 @@ export async function siteSettings({ name }) {
     card("Sources", [grid(origins, proxies), mixed.node]),
     card("Pages", [grid(query, kept), grid(exclude, newPages), dropSlash.node]),
   ];
-  return settingsPage("sites", name, cards, () => ({
+  return settingsPage("sites", name, was, cards, () => ({
     timezone: timezone.value(),
     method: method.value(),
     keep_days: keepDays.value(),
