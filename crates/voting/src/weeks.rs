@@ -16,9 +16,9 @@ impl Week {
         Self::of_score(seconds(time))
     }
 
-    /// From a score in the `new` list.
+    /// From a score in the `new` list. A damaged one must not make [`Self::onwards`] endless.
     fn of_score(posted: f64) -> Self {
-        Self((posted as u64 / WEEK_SECONDS) as u32)
+        Self((posted.min(seconds(Time::MAX)) as u64 / WEEK_SECONDS) as u32)
     }
 
     /// The lowest score that its articles can have in the `new` list.
@@ -37,5 +37,17 @@ impl Week {
         });
         let weeks = oldest.zip(newest).map(|(oldest, newest)| self.max(oldest).0..=newest.0);
         weeks.into_iter().flatten().map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_score_lies_past_the_last_week_of_time() {
+        for damaged in [1e15, f64::MAX, f64::INFINITY] {
+            assert_eq!(Week::of_score(damaged), Week(418_984));
+        }
     }
 }
