@@ -3,7 +3,7 @@
 use kvengine::Document;
 
 use super::elements::Elements;
-use crate::protocol::{Kind, Place, Steps};
+use crate::protocol::{Kind, Place, Steps, score};
 
 /// The change to a key's value as one kind.
 #[derive(Default)]
@@ -63,10 +63,9 @@ impl Change {
         if self.is_dropped {
             steps.push_bare("DROP", &Place::new(Kind::String, key));
         }
-        if let Some(owner) = self.owner {
-            steps.push_bare("CLAIM", &Place::new(owner, key));
+        for (kind, part) in &self.parts {
+            part.encode(&Place::new(*kind, key), self.owner.is_some(), steps);
         }
-        self.parts.iter().for_each(|(kind, part)| part.encode(&Place::new(*kind, key), steps));
     }
 }
 
@@ -88,21 +87,31 @@ impl Part {
         }
     }
 
-    fn encode(&self, place: &Place, steps: &mut Steps) {
+    fn encode(&self, place: &Place, is_claimed: bool, steps: &mut Steps) {
         if let (Some(text), []) = (&self.text, &self.patches[..]) {
             steps.push("SET", place, text.bytes());
         }
         for (offset, bytes) in &self.patches {
             steps.push("SETRANGE", place, (offset, bytes));
         }
-        let (mut added, mut removed) = (Vec::new(), Vec::new());
+        let values = self.elements.iter().filter_map(|(_, value)| value);
+        let scores: Vec<_> = match place.kind {
+            Kind::ZSet => values.filter_map(score::from_value).map(score::text).collect(),
+            _ => Vec::new(),
+        };
+        let mut scores = scores.iter().map(String::as_bytes);
+        let (mut added, mut removed) = (Vec::with_capacity(2 * self.elements.len()), Vec::new());
         for (element, value) in self.elements.iter() {
             match (value, place.kind) {
                 (None, _) => removed.push(element),
                 (Some(_), Kind::Set) => added.push(element),
-                (Some(score), Kind::ZSet) => added.extend([score, element]),
+                (Some(_), Kind::ZSet) => added.extend([scores.next().unwrap_or_default(), element]),
                 (Some(value), _) => added.extend([element, value]),
             }
+        }
+        // A step that adds would claim the key itself.
+        if is_claimed && added.is_empty() && self.text.is_none() && self.patches.is_empty() {
+            steps.push_bare("CLAIM", place);
         }
         steps.push_many(place.kind.pick("HSET", "SADD", "ZADD"), place, &added);
         steps.push_many(place.kind.pick("HDEL", "SREM", "ZREM"), place, &removed);

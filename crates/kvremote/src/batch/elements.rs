@@ -7,6 +7,10 @@ use kvengine::{Hash, Key};
 pub struct Elements(Hash);
 
 impl Elements {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     pub fn get(&self, element: &[u8]) -> Option<Option<&[u8]>> {
         self.0.get(element).map(untag)
     }

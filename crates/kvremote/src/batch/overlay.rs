@@ -12,7 +12,7 @@ use super::{
 use crate::protocol::{
     Kind, Place, Steps,
     blocks::{self, Block},
-    query::score_text,
+    score,
 };
 
 /// The longest string that a server takes by default.
@@ -74,7 +74,7 @@ impl Overlay {
             Effect::SetAdd { key, member } => self.put(Kind::Set, key, member, Some(&[])),
             Effect::SetRemove { key, member } => self.put(Kind::Set, key, member, None),
             Effect::ZsetPut { key, member, score } => {
-                self.put(Kind::ZSet, key, member, Some(score_text(score).as_bytes()));
+                self.put(Kind::ZSet, key, member, Some(&score::value(score)));
             }
             Effect::ZsetRemove { key, member } => self.put(Kind::ZSet, key, member, None),
             Effect::BitSet { key, offset } => self.set_bits(base, key, [offset]),

@@ -11,7 +11,8 @@ use super::{
 };
 use crate::protocol::{
     Kind, Place, blocks,
-    query::{Answer, Page, Question, RANK_MAX, parse_score},
+    query::{Answer, Page, Question, RANK_MAX},
+    score,
 };
 
 pub struct View<'a> {
@@ -132,7 +133,7 @@ impl Read for View<'_> {
     }
 
     fn zset_score(&self, key: &[u8], member: &[u8]) -> Option<f64> {
-        parse_score(self.element(Kind::ZSet, key, member)?)
+        score::from_value(self.element(Kind::ZSet, key, member)?)
     }
 
     fn zset_count(&self, key: &[u8], min: f64) -> u64 {
@@ -166,7 +167,7 @@ impl Read for View<'_> {
             }
         };
         self.page(Kind::ZSet, key, question, |member, score| {
-            visit(member, parse_score(score).unwrap_or_default());
+            visit(member, score::parse(score).unwrap_or_default());
         });
     }
 

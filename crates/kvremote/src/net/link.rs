@@ -51,8 +51,9 @@ impl Script {
 
     /// The start of a call; the script's arguments follow.
     pub fn call(&self, keys: &[&str]) -> Cmd {
-        let mut call = cmd("EVALSHA");
-        call.arg(&self.hash).arg(keys.len()).arg(keys);
+        // Room for a usual batch.
+        let mut call = Cmd::with_capacity(128, 1024);
+        call.arg("EVALSHA").arg(&self.hash).arg(keys.len()).arg(keys);
         call
     }
 }
@@ -213,7 +214,7 @@ impl Link {
         &mut self,
         commands: impl IntoIterator<Item = &'c Cmd>,
     ) -> Result<Vec<Value>, Error> {
-        let mut packed = Vec::new();
+        let mut packed = Vec::with_capacity(4096);
         let count = commands.into_iter().map(|command| command.write_packed_command(&mut packed));
         let count = count.count();
         let replies = (self.connection.send_packed_command(&packed))

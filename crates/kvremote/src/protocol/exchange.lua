@@ -7,8 +7,6 @@ local head_key, stem = KEYS[1], KEYS[2]
 local client, expected, serial, mark, turn, lease_ms, confirmed, memory_ms = unpack(ARGV, 1, 8)
 local FIRST_STEP = 9
 local READ, TOUCHED, COMMITTED, REPEATED, BUSY = 0, 1, 2, 3, 4
-local TYPES = { t = 'string', d = 'string', h = 'hash', s = 'set', z = 'zset', b = 'hash', l = 'hash' }
-local REMOVES = { HDEL = true, SREM = true, ZREM = true }
 local call = redis.call
 
 local head = call('HMGET', head_key, 'id', 'live', 'mark', 'generation', 'swept')
@@ -22,7 +20,9 @@ local function touch()
   call('HSET', head_key, 'id', id)
 end
 
-if is_commit and tonumber(call('GET', did) or 0) >= tonumber(serial) then
+-- Each commit gives the head an id that it never had, so one that is as expected rules out a repeat.
+local may_repeat = is_commit and (id ~= expected or id == '')
+if may_repeat and tonumber(call('GET', did) or 0) >= tonumber(serial) then
   if head[1] then touch() end
   return { REPEATED, head, {} }
 end
@@ -136,6 +136,15 @@ end
 
 -- Checks.
 
+local TYPES = {
+  SET = 'string', SETRANGE = 'string', HSET = 'hash', SADD = 'set', ZADD = 'zset',
+  HDEL = 'hash', SREM = 'set', ZREM = 'zset',
+}
+
+local function removes(verb)
+  return verb == 'HDEL' or verb == 'SREM' or verb == 'ZREM'
+end
+
 -- Says whether the key exists.
 local function check_type(key, wanted)
   local found = call('TYPE', key).ok
@@ -151,26 +160,27 @@ local function check_permitted(verb, ...)
   end
 end
 
+-- Most batches only add to keys that exist, and so leave the directory alone.
+local keeps_directory = head[2] == '1'
 if ARGV[first_write] == 'CLEAR' then
   generation = tostring(generation + 1)
-  directory, first_write = stem .. generation, first_write + 1
+  directory, first_write, keeps_directory = stem .. generation, first_write + 1, false
 end
-check_type(directory, 'hash')
-check_permitted('HGET', directory, '')
-check_permitted('HSET', directory, '', '')
-check_permitted('HDEL', directory, '')
-check_permitted('EXISTS', directory)
-check_permitted('UNLINK', directory)
-check_permitted('PERSIST', head_key)
-check_permitted('SET', did, '')
--- Entries of the directory that need no reading, since their keys were found.
-local kinds = {}
 for verb, name, first, last in steps(first_write) do
-  if verb ~= 'DROP' and verb ~= 'CLAIM' then
-    local key, kind = directory .. ':' .. name, name:sub(1, 1)
-    if check_type(key, TYPES[kind]) then kinds[name:sub(2)] = kind end
-    check_permitted(verb, key, unpack(ARGV, first, math.min(last, first + 1)))
-  end
+  local wanted, key = TYPES[verb], directory .. ':' .. name
+  if not (wanted and check_type(key, wanted)) or removes(verb) then keeps_directory = false end
+  if wanted then check_permitted(verb, key, unpack(ARGV, first, first < last and first + 1 or last)) end
+end
+check_permitted('HSET', head_key, '', '')
+check_permitted('SET', did, '')
+if not keeps_directory then
+  check_type(directory, 'hash')
+  check_permitted('HGET', directory, '')
+  check_permitted('HSET', directory, '', '')
+  check_permitted('HDEL', directory, '')
+  check_permitted('EXISTS', directory)
+  check_permitted('UNLINK', directory)
+  check_permitted('PERSIST', head_key)
 end
 
 if holder then
@@ -179,28 +189,30 @@ if holder then
   redis.set_repl(redis.REPL_ALL)
 end
 
--- Writes. The directory has the kind of every key that holds anything.
+-- Writes. The directory has the kind of every key that holds anything. A step that adds makes its
+-- key one of that kind, as CLAIM does.
 
 for verb, name, first, last in steps(first_write) do
-  local kind, plain = name:sub(1, 1), name:sub(2)
-  if verb == 'DROP' or verb == 'CLAIM' then
-    local present = kinds[plain] or call('HGET', directory, plain)
-    if verb == 'DROP' or present ~= kind then
+  local key = directory .. ':' .. name
+  if keeps_directory then
+    call(verb, key, unpack(ARGV, first, last))
+  else
+    local kind, plain = name:sub(1, 1), name:sub(2)
+    local present = call('HGET', directory, plain)
+    if verb == 'DROP' or not (present == kind or removes(verb)) then
       if present then call('UNLINK', directory .. ':' .. present .. plain) end
       if verb == 'DROP' then call('HDEL', directory, plain) else call('HSET', directory, plain, kind) end
     end
-  else
-    local key = directory .. ':' .. name
-    call(verb, key, unpack(ARGV, first, last))
-    if REMOVES[verb] and call('EXISTS', key) == 0 and call('HGET', directory, plain) == kind then
+    if TYPES[verb] then call(verb, key, unpack(ARGV, first, last)) end
+    if present == kind and removes(verb) and call('EXISTS', key) == 0 then
       call('HDEL', directory, plain)
     end
   end
-  kinds[plain] = nil
 end
 
 if head[2] ~= '1' then call('PERSIST', head_key) end
-head = { client .. '.' .. serial, tostring(call('EXISTS', directory)), mark, generation, head[5] }
-call('HSET', head_key, 'id', head[1], 'live', head[2], 'mark', mark, 'generation', generation)
+local live = keeps_directory and '1' or tostring(call('EXISTS', directory))
+head = { client .. '.' .. serial, live, mark, generation, head[5] }
+call('HSET', head_key, 'id', head[1], 'live', live, 'mark', mark, 'generation', generation)
 call('SET', did, serial, 'PX', memory_ms)
 return { COMMITTED, head, replies }

@@ -18,6 +18,7 @@ mod head;
 mod place;
 pub mod query;
 pub mod registry;
+pub mod score;
 
 pub use head::{Head, Keys, Mark};
 pub use place::{Kind, Place, Steps};

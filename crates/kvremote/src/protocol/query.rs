@@ -4,7 +4,7 @@ use ahash::{AHashMap, AHashSet};
 use kvengine::{Direction, Key, Set};
 use redis::Value;
 
-use super::{Place, Steps};
+use super::{Kind, Place, Steps, score};
 use crate::{Error, net::parse};
 
 /// Above any rank or length, and exact as a Lua number.
@@ -113,13 +113,13 @@ impl Queries {
                 Question::Text => steps.push_bare("GET", place),
                 Question::Len => steps.push_bare(place.kind.pick("HLEN", "SCARD", "ZCARD"), place),
                 Question::Count { min } => {
-                    steps.push("ZCOUNT", place, (score_text(f64::from_bits(min)), "+inf"));
+                    steps.push("ZCOUNT", place, (score::text(f64::from_bits(min)), "+inf"));
                 }
                 Question::FromRank { direction, rank, limit } => {
                     steps.push("RANGE", place, (direction == Direction::Descending, limit, rank));
                 }
                 Question::After { direction, score, ref member, limit } => {
-                    let position = (score_text(f64::from_bits(score)), &**member);
+                    let position = (score::text(f64::from_bits(score)), &**member);
                     steps.push(
                         "RANGE",
                         place,
@@ -142,7 +142,12 @@ impl Queries {
         for (place, elements) in &self.elements {
             for some in Steps::split(&elements.iter().collect::<Vec<_>>()) {
                 for (element, reply) in some.iter().zip(parse::<Vec<Value>>(next_reply())?) {
+                    let bits;
                     let value = match &reply {
+                        Value::BulkString(text) if place.kind == Kind::ZSet => {
+                            bits = score::parse(text).map(score::value);
+                            bits.as_ref().map(|bits| &bits[..])
+                        }
                         Value::BulkString(value) => Some(&value[..]),
                         Value::Int(1) => Some(&[][..]),
                         _ => None,
@@ -154,7 +159,7 @@ impl Queries {
         for (place, question) in &self.questions {
             let reply = next_reply();
             let items = |reply| match place.kind {
-                super::Kind::Set => parse::<Vec<Vec<u8>>>(reply)
+                Kind::Set => parse::<Vec<Vec<u8>>>(reply)
                     .map(|members| members.into_iter().map(|member| (member, vec![])).collect()),
                 _ => parse(reply),
             };
@@ -173,15 +178,6 @@ impl Queries {
         }
         Ok(())
     }
-}
-
-/// A score as text that reads back exactly.
-pub fn score_text(score: f64) -> String {
-    format!("{score:?}")
-}
-
-pub fn parse_score(text: &[u8]) -> Option<f64> {
-    str::from_utf8(text).ok()?.parse().ok()
 }
 
 /// Each run of a server orders a hash in its own way, so a cursor carries the run that gave it.

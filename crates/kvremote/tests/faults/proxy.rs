@@ -83,8 +83,8 @@ fn relay(
     let mut buffer = vec![0; 1 << 16];
     while let len @ 1.. = client.read(&mut buffer)? {
         let request = &buffer[..len];
-        // A test's commit is small, and comes in one piece.
-        let is_commit = request.windows(5).any(|word| word == b"CLAIM");
+        // A test's commit is small, and comes in one piece. Its reads and its writes each have an end.
+        let is_commit = request.windows(5).filter(|word| word == b"\nEND\r").count() == 2;
         let mut state = state.lock();
         match state.fault {
             Some(Fault::Silence) => {}
