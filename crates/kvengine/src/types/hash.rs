@@ -44,6 +44,7 @@ impl Hash {
     }
 
     /// The value of a field.
+    #[inline]
     pub fn get(&self, field: &[u8]) -> Option<&[u8]> {
         self.0.get(field)
     }
@@ -65,6 +66,7 @@ impl Hash {
     }
 
     /// Whether the field is present.
+    #[inline]
     pub fn contains(&self, field: &[u8]) -> bool {
         self.get(field).is_some()
     }

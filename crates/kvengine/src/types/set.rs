@@ -94,6 +94,7 @@ impl Set {
     }
 
     /// Whether the member is present.
+    #[inline]
     pub fn contains(&self, member: &[u8]) -> bool {
         match &self.0 {
             Encoding::Ints(ints) => {
@@ -107,11 +108,16 @@ impl Set {
     }
 
     /// Adds a member, and tells whether it is new.
+    #[inline]
     pub fn insert(&mut self, member: &[u8]) -> bool {
-        let ints = match &mut self.0 {
-            Encoding::Ints(ints) => ints,
-            Encoding::Mixed(mixed) => return mixed.insert(member),
-        };
+        match &mut self.0 {
+            Encoding::Ints(_) => self.insert_compact(member),
+            Encoding::Mixed(mixed) => mixed.insert(member),
+        }
+    }
+
+    fn insert_compact(&mut self, member: &[u8]) -> bool {
+        let Encoding::Ints(ints) = &mut self.0 else { unreachable!("the set is compact") };
         match parse_int(member).map(|int| (int as u64, ints.search(int as u64))) {
             Some((_, Ok(_))) => return false,
             Some((int, Err(index))) if ints.len() < INTS_LEN_MAX => ints.insert(index, int),
@@ -127,6 +133,7 @@ impl Set {
     }
 
     /// Removes a member, and tells whether it was there.
+    #[inline]
     pub fn remove(&mut self, member: &[u8]) -> bool {
         let removed = match &mut self.0 {
             Encoding::Ints(ints) => parse_int(member).is_some_and(|int| ints.remove(int as u64)),
@@ -135,7 +142,7 @@ impl Set {
                 None => mixed.text.remove(member),
             },
         };
-        if self.is_empty() {
+        if removed && self.is_empty() {
             *self = Self::new();
         }
         removed
@@ -266,6 +273,7 @@ enum Spelling<'a> {
 }
 
 impl<'a> Member<'a> {
+    #[inline]
     fn text(member: &'a [u8]) -> Self {
         Self(Spelling::Borrowed(member))
     }

@@ -156,8 +156,9 @@ impl<V> Table<V> {
         let (index, _) = &mut **self
             .index
             .get_or_insert_with(|| (Index::with_capacity(0), Recent::default()).into());
-        for at in first..=last {
-            let hash = hash_at(entries, at);
+        for (at, hash) in
+            (first..last).map(|at| (at, hash_at(entries, at))).chain([(last, hash(key))])
+        {
             add_position(index.bucket_mut(hash), entries, hash, at);
         }
         index.grow(entries.len(), |shard, split| {

@@ -86,10 +86,7 @@ impl Bitmap {
     pub fn intersection_len(&self, other: &Self) -> u64 {
         let probe = |few: &Self, many: &Self| few.iter().filter(|&o| many.contains(o)).count();
         match (&self.0, &other.0) {
-            (Encoding::Small(ours), Encoding::Small(theirs)) => {
-                let (ours, theirs) = (ours.unpacked(), theirs.unpacked());
-                ours.iter().filter(|offset| theirs.binary_search(offset).is_ok()).count() as u64
-            }
+            (Encoding::Small(ours), Encoding::Small(theirs)) => ours.common_len(theirs) as u64,
             (Encoding::Small(_), _) => probe(self, other) as u64,
             (_, Encoding::Small(_)) => probe(other, self) as u64,
             (Encoding::Large(ours), Encoding::Large(theirs)) => (ours.iter_from(0))

@@ -83,6 +83,7 @@ impl Bitmap {
     }
 
     /// Sets a bit, and tells whether it was clear.
+    #[inline]
     pub fn insert(&mut self, offset: u64) -> bool {
         if let Encoding::Small(ints) = &mut self.0 {
             let Err(index) = ints.search(offset) else { return false };

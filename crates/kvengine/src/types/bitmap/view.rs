@@ -105,9 +105,14 @@ impl<'a> View<'a> {
         }
     }
 
+    /// Whether looking for all of `lows` is quicker after turning an array into bits.
+    fn is_worth_spreading(self, lows: &[u16]) -> bool {
+        matches!(self, Self::Array(ours) if lows.len() > 64 && lows.len() > ours.len() / 16)
+    }
+
     /// Those of `lows` that are present, or those that are absent.
     pub fn filter(self, lows: &[u16], present: bool) -> Vec<u16> {
-        if matches!(self, Self::Array(ours) if lows.len() > 64 && lows.len() > ours.len() / 16) {
+        if self.is_worth_spreading(lows) {
             return View::Bits(&self.to_words()).filter(lows, present);
         }
         let (mut kept, mut len) = (vec![0; lows.len()], 0);
@@ -124,7 +129,10 @@ impl<'a> View<'a> {
             (Self::Array(lows), Self::Bits(words)) | (Self::Bits(words), Self::Array(lows)) => {
                 vectorized!(lows.iter().map(|&low| usize::from(has(words, low))).sum())
             }
-            (Self::Array(lows), other) => other.filter(lows, true).len(),
+            (Self::Array(lows), other) if other.is_worth_spreading(lows) => {
+                self.intersection_len(View::Bits(&other.to_words()))
+            }
+            (Self::Array(lows), other) => lows.iter().filter(|&&low| other.contains(low)).count(),
             (Self::Bits(a), Self::Bits(b)) => {
                 vectorized!(a.iter().zip(b).map(|(a, b)| (a & b).count_ones() as usize).sum())
             }

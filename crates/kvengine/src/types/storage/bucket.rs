@@ -232,6 +232,7 @@ impl Bucket {
         self.records_between(Slot::FIRST, self.end())
     }
 
+    #[inline]
     pub fn records_in(&self, range: Range<usize>) -> Records<'_> {
         self.records_between(self.slot(range.start), self.slot(range.end))
     }
@@ -246,7 +247,7 @@ impl Bucket {
     }
 
     /// Makes room for a record before `slot`, and returns it to be filled.
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, slot: Slot, tag: u8, len: usize) -> &mut [u8] {
         debug_assert!(len <= RECORD_LEN_MAX);
         let end = self.end();
@@ -278,7 +279,7 @@ impl Bucket {
             let (low, high) = self.0.split_at_mut(to.start);
             copy(&mut high[..len], &low[from]);
         }
-        self.remove(last);
+        self.truncate(last);
     }
 
     /// Removes a record. Its slot stays good for inserting in its place.
@@ -289,7 +290,11 @@ impl Bucket {
             self.0.copy_within(start..span.start, start + span.len());
             self.0.copy_within(pair + 2..HEADER_LEN + 2 * end.index, pair);
         }
-        let end = Slot { index: end.index - 1, offset: end.offset - span.len() };
+        self.truncate(Slot { index: end.index - 1, offset: end.offset - span.len() });
+    }
+
+    #[inline(always)]
+    fn truncate(&mut self, end: Slot) {
         self.set_header(end, self.shared_len());
         if end.index == 0 {
             *self = Self::default();

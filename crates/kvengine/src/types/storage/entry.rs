@@ -86,23 +86,28 @@ impl<const USUAL: usize> Entries<USUAL> {
         )
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, bucket: &mut Bucket, slot: Slot, tag: u8, (key, value): Entry) {
-        let len = key.len() + value.len();
-        let bytes = if !is_short(key, value) {
-            let number = self.0.get_or_insert_default().add(key, value).to_le_bytes();
-            let record = bucket.insert(slot, tag, 1 + number.len());
-            record[0] = LONG_MARK;
-            return record[1..].copy_from_slice(&number);
-        } else if value.len() == USUAL {
-            bucket.insert(slot, tag | USUAL_FLAG, len)
-        } else {
-            let record = bucket.insert(slot, tag, 1 + len);
+        if !is_short(key, value) {
+            return self.insert_long(bucket, slot, tag, (key, value));
+        }
+        let is_usual = value.len() == USUAL;
+        let (tag, start) = if is_usual { (tag | USUAL_FLAG, 0) } else { (tag, 1) };
+        let record = bucket.insert(slot, tag, start + key.len() + value.len());
+        if !is_usual {
             record[0] = key.len() as u8;
-            &mut record[1..]
-        };
-        copy(&mut bytes[..key.len()], key);
-        copy(&mut bytes[key.len()..], value);
+        }
+        let (key_place, value_place) = record[start..].split_at_mut(key.len());
+        copy(key_place, key);
+        copy(value_place, value);
+    }
+
+    #[inline(never)]
+    fn insert_long(&mut self, bucket: &mut Bucket, slot: Slot, tag: u8, (key, value): Entry) {
+        let number = self.0.get_or_insert_default().add(key, value).to_le_bytes();
+        let record = bucket.insert(slot, tag, 1 + number.len());
+        record[0] = LONG_MARK;
+        record[1..].copy_from_slice(&number);
     }
 
     /// Replaces a value with another of the same length.

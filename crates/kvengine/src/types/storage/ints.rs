@@ -130,6 +130,18 @@ impl Ints {
         with_values!(self, values => values[index..].iter().map(widen).fold(start, step))
     }
 
+    /// How many values are in both.
+    pub fn common_len(&self, other: &Self) -> usize {
+        with_values!(self, ours => with_values!(other, theirs => {
+            let mut theirs = theirs.iter().map(widen).peekable();
+            let is_common = |&value: &u64| {
+                while theirs.next_if(|&their| their < value).is_some() {}
+                theirs.peek() == Some(&value)
+            };
+            ours.iter().map(widen).filter(is_common).count()
+        }))
+    }
+
     /// The values, on the stack while they are few.
     #[inline]
     pub fn unpacked(&self) -> Unpacked {

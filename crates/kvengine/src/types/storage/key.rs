@@ -12,12 +12,13 @@ pub enum Key {
 }
 
 impl From<&[u8]> for Key {
+    #[inline]
     fn from(key: &[u8]) -> Self {
         let mut bytes = [0; INLINE_LEN_MAX];
         let Some(prefix) = bytes.get_mut(..key.len()) else {
             return Self::Heap(Box::new(key.into()));
         };
-        prefix.copy_from_slice(key);
+        copy(prefix, key);
         Self::Inline(key.len() as u8, bytes)
     }
 }

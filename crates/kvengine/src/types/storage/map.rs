@@ -3,7 +3,7 @@
 //! A large map turns small again only by emptying. So it keeps its hasher for as
 //! long as any key stays, which is what a scan's cursor relies on.
 
-use super::bucket::{Bucket, Slot};
+use super::bucket::{Bucket, Records, Slot};
 use super::entry::{Entries, Entry, is_short, tag_of};
 use super::key::same;
 use super::spiral::Spiral;
@@ -120,7 +120,7 @@ impl<const USUAL: usize> Map<USUAL> {
 
     /// Stores what `change` makes of the present value. Returns that, and
     /// whether the key is new.
-    #[inline]
+    #[inline(always)]
     pub fn update<V: AsRef<[u8]>, E>(
         &mut self,
         key: &[u8],
@@ -138,6 +138,7 @@ impl<const USUAL: usize> Map<USUAL> {
         Ok((value, old.is_none()))
     }
 
+    #[inline]
     pub fn insert(&mut self, key: &[u8], value: &[u8]) -> bool {
         self.update(key, |_| Ok::<_, ()>(value)).is_ok_and(|(_, is_new)| is_new)
     }
@@ -156,34 +157,30 @@ impl<const USUAL: usize> Map<USUAL> {
     /// `old` is the slot of the entry to replace.
     #[inline(never)]
     fn write(&mut self, hash: u32, old: Option<Slot>, (key, value): Entry) {
-        let is_small = matches!(self, Self::Small(_));
-        let write = |entries: &mut Entries<USUAL>, bucket: &mut Bucket| match old {
-            Some(slot) => {
-                entries.release(bucket, slot);
-                bucket.remove(slot);
-                // At the end nothing else has to move, but a small map keeps its order.
-                let slot = if is_small { slot } else { bucket.end() };
-                entries.insert(bucket, slot, tag_of(hash), (key, value));
-            }
-            None => entries.insert(bucket, bucket.end(), tag_of(hash), (key, value)),
-        };
-        match self {
-            Self::Large(large) => {
-                write(&mut large.entries, large.buckets.bucket_mut(hash));
-                if old.is_none() {
-                    large.len += 1;
-                    large.grow();
-                }
-            }
+        let (mut none_long, is_small) = (Entries::default(), matches!(self, Self::Small(_)));
+        let (entries, bucket) = match self {
+            Self::Large(large) => (&mut large.entries, large.buckets.bucket_mut(hash)),
             Self::Small(bucket)
                 if is_short(key, value) && (old.is_some() || bucket.len() < SMALL_LEN_MAX) =>
             {
-                write(&mut Entries::default(), bucket);
+                (&mut none_long, bucket)
             }
             Self::Small(_) => {
                 self.rebuild(Hasher::random(), self.len());
                 self.insert(key, value);
+                return;
             }
+        };
+        if let Some(slot) = old {
+            entries.release(bucket, slot);
+            bucket.remove(slot);
+        }
+        // At the end nothing else has to move, but a small map keeps its order.
+        let slot = old.filter(|_| is_small).unwrap_or(bucket.end());
+        entries.insert(bucket, slot, tag_of(hash), (key, value));
+        if let (Self::Large(large), None) = (self, old) {
+            large.len += 1;
+            large.grow();
         }
     }
 
@@ -215,6 +212,7 @@ impl<const USUAL: usize> Map<USUAL> {
         *self = large;
     }
 
+    #[inline]
     pub fn remove(&mut self, key: &[u8]) -> bool {
         let (hash, Some((slot, _))) = self.find(key) else { return false };
         match self {
@@ -237,16 +235,8 @@ impl<const USUAL: usize> Map<USUAL> {
             Self::Small(bucket) => (Some(bucket), None),
             Self::Large(large) => (None, Some(large.buckets.iter())),
         };
-        let (mut buckets, entries) = (large.into_iter().flatten(), self.entries());
-        let mut records = small.map(Bucket::records).unwrap_or_default();
-        std::iter::from_fn(move || {
-            loop {
-                if let Some(record) = records.next() {
-                    return Some(entries.read(record));
-                }
-                records = buckets.next()?.records();
-            }
-        })
+        let records = small.map(Bucket::records).unwrap_or_default();
+        Iter { records, buckets: large.into_iter().flatten(), entries: self.entries() }
     }
 
     pub fn scan(&self, cursor: u64, count: usize, mut visit: impl FnMut(&[u8], &[u8])) -> u64 {
@@ -288,5 +278,38 @@ impl<const USUAL: usize> Large<USUAL> {
             bucket.extract(|record| split.moves(self.hasher.hash(self.entries.read(record).0)))
         });
         next.map(Bucket::prefetch_all);
+    }
+}
+
+struct Iter<'a, B, const USUAL: usize> {
+    /// What is left of the bucket before `buckets`.
+    records: Records<'a>,
+    buckets: B,
+    entries: &'a Entries<USUAL>,
+}
+
+impl<'a, B: Iterator<Item = &'a Bucket>, const USUAL: usize> Iterator for Iter<'a, B, USUAL> {
+    type Item = Entry<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Entry<'a>> {
+        loop {
+            if let Some(record) = self.records.next() {
+                return Some(self.entries.read(record));
+            }
+            self.records = self.buckets.next()?.records();
+        }
+    }
+
+    #[inline]
+    fn fold<T, F: FnMut(T, Entry<'a>) -> T>(mut self, mut folded: T, mut step: F) -> T {
+        let mut records = self.records;
+        loop {
+            for record in records {
+                folded = step(folded, self.entries.read(record));
+            }
+            let Some(bucket) = self.buckets.next() else { return folded };
+            records = bucket.records();
+        }
     }
 }

@@ -22,15 +22,17 @@ pub fn precedes(a: (f64, &[u8]), b: (f64, &[u8])) -> bool {
 pub fn decode_score(bytes: &[u8]) -> f64 {
     let len = bytes.len();
     let ends = |first: u64, last: u64, width: usize| first << (64 - 8 * len) | last << (64 - width);
-    f64::from_bits(match (bytes.first_chunk(), bytes.last_chunk()) {
-        (Some(&first), Some(&last)) => {
+    let (long, short) = (bytes.first_chunk(), bytes.first_chunk());
+    f64::from_bits(match (long.zip(bytes.last_chunk()), short.zip(bytes.last_chunk())) {
+        (Some((&first, &last)), _) => {
             ends(u32::from_le_bytes(first).into(), u32::from_le_bytes(last).into(), 32)
         }
-        _ => ends(
-            u16::from_le_bytes([bytes[0], bytes[1]]).into(),
-            u16::from_le_bytes([bytes[len - 2], bytes[len - 1]]).into(),
-            16,
-        ),
+        (_, Some((&first, &last))) => {
+            ends(u16::from_le_bytes(first).into(), u16::from_le_bytes(last).into(), 16)
+        }
+        // No score is stored in under two bytes. A panic here would keep an unused one from being
+        // optimised away.
+        _ => 0,
     })
 }
 

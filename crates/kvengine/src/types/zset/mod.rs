@@ -102,6 +102,7 @@ impl ZSet {
     }
 
     /// The score of a member.
+    #[inline]
     pub fn score(&self, member: &[u8]) -> Option<f64> {
         match &self.0 {
             Encoding::Small(bucket) => {
@@ -112,6 +113,7 @@ impl ZSet {
     }
 
     /// Whether the member is present.
+    #[inline]
     pub fn contains(&self, member: &[u8]) -> bool {
         self.score(member).is_some()
     }
@@ -227,6 +229,7 @@ impl ZSet {
     }
 
     /// The members and scores with these ranks, as far as they exist.
+    #[inline]
     pub fn range(&self, ranks: Range<usize>) -> ZSetIter<'_> {
         let end = ranks.end.min(self.len());
         let (front, back) = Default::default();
@@ -234,6 +237,7 @@ impl ZSet {
     }
 
     /// The members and scores, lowest first.
+    #[inline]
     pub fn iter(&self) -> ZSetIter<'_> {
         self.range(0..self.len())
     }
@@ -285,6 +289,7 @@ impl ZSet {
         Self::from_distinct(self.iter().filter(|(member, _)| !other.contains(member)).collect())
     }
 
+    #[inline]
     fn leaf_at(&self, rank: usize) -> (&Bucket, usize) {
         match &self.0 {
             Encoding::Small(bucket) => (bucket, rank),
