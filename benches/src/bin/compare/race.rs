@@ -66,7 +66,9 @@ impl Standings {
         let ratios: Vec<_> = self.ratios.iter().map(|(_, ratio)| *ratio).collect();
         let mean = format!("**{}**", report::ratio(geometric_mean(&ratios)));
         let cells = ["Geometric mean", "", "", "", &mean, "", ""];
-        self.table.row(&cells[..if self.shows_tails { 7 } else { 5 }]);
+        if ratios.len() > 1 {
+            self.table.row(&cells[..if self.shows_tails { 7 } else { 5 }]);
+        }
         self.table
     }
 }

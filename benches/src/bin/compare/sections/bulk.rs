@@ -10,7 +10,8 @@ use super::typical_seconds;
 use crate::{
     Bench,
     contender::{Contender, Mode},
-    load::{SERVER_CPU, on_cpu},
+    load::{Batches, SERVER_CPU, command, on_cpu},
+    race::{Standings, race},
     report::{self, Table, median},
     words,
 };
@@ -52,13 +53,14 @@ pub fn measure(bench: &Bench) -> Result<Vec<Table>> {
     let strings: Vec<_> = (0..7).map(random).collect();
     servers.iter().try_for_each(|server| prepare(server, &strings))?;
     let unite = |stem| [words!["BITOP", "OR", "week"], keys(stem, 7)].concat();
+    let count_month = [words!["PFCOUNT"], keys("hll", 30)].concat();
     let commands = [
         ("`EXISTS`, for the round trip", words!["EXISTS", "all"]),
         ("`BITCOUNT` of 12.5 MB", words!["BITCOUNT", "bits0"]),
         ("`BITOP OR` of seven such", unite("bits")),
         ("`BITCOUNT` of 12.5 MB stored by `SET`", words!["BITCOUNT", "bytes0"]),
         ("`BITOP OR` of seven stored by `SET`", unite("bytes")),
-        ("`PFCOUNT` of 30 keys", [words!["PFCOUNT"], keys("hll", 30)].concat()),
+        ("`PFCOUNT` of 30 keys", count_month.clone()),
         ("`ZINTERSTORE` of 1M with 100,000", words!["ZINTERSTORE", "both", 2, "all", "some"]),
     ];
     let mut table = Table::new(&["In memory", "Tally", "Redis", "Valkey", "Ratio"]);
@@ -82,5 +84,11 @@ pub fn measure(bench: &Bench) -> Result<Vec<Table>> {
     for (name, count) in [("12.5 MB", 1), ("Seven such", 7)] {
         bus.row([name, &report::time(reading_alone(&strings[..count])?)]);
     }
-    Ok(vec![table, bus])
+    let mut loaded = Standings::new("From 50 connections, unpipelined", false);
+    let scores = race(bench, 10 * K, |index, numbers| {
+        let batches = Batches::new(numbers, 1, |_, out| command(out, &count_month));
+        batches.send(&[servers[index].address()])
+    })?;
+    loaded.add("`PFCOUNT` of 30 keys".into(), scores);
+    Ok(vec![table, bus, loaded.finish()])
 }
