@@ -158,6 +158,17 @@ impl Shared {
                 false
             });
         }
+        if let Some(spare_time) = committer.spare_time() {
+            // The callers who were just answered come back, and their reads go in one round trip.
+            thread::sleep(spare_time);
+            let mut state = self.state.lock();
+            let has_work = !(jobs.is_empty() && state.lane(partition).queue.is_empty());
+            let is_next = has_work && state.ready.is_empty();
+            drop(state);
+            if !is_next {
+                committer.release();
+            }
+        }
     }
 
     /// Keeps the wait bounded for those behind a batch that failed, however many they are.

@@ -3,7 +3,10 @@
 //! Invariant: an operation is answered, even with a refusal, only from a commit that was the
 //! partition's last at some moment after the operation was submitted, and that is durable.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use kvengine::{Partition, StoreError};
 
@@ -15,7 +18,7 @@ use super::{
 use crate::{
     Error,
     protocol::{
-        Head, Keys, Mark, Steps,
+        Head, Keys, Mark, Steps, Turn,
         exchange::{self, Commit, Outcome, Reply, Request},
         registry,
     },
@@ -29,6 +32,7 @@ const PATIENT_TRIPS: u32 = 6;
 /// For how many batches after another client's commit the cache is taken to be out of date.
 const WARY_BATCHES: u8 = 4;
 const CONFLICTS_MAX: u32 = 16;
+const SPARE_TIME_MAX: Duration = Duration::from_millis(2);
 
 /// On what terms a partition is used.
 pub enum Access {
@@ -48,7 +52,9 @@ pub struct Committer {
     /// The last commit that is known to be durable.
     confirmed: String,
     wary_batches: u8,
-    has_turn: bool,
+    turn: Turn,
+    /// How long the last turn took to come, from the answer before it.
+    turn_wait: Duration,
     answered_at: Option<Instant>,
     /// Whether the partition has been seen with work for [`registry::tidy`].
     pub is_untidy: bool,
@@ -79,7 +85,8 @@ impl Committer {
             cache: Cache::default(),
             confirmed: String::new(),
             wary_batches: 0,
-            has_turn: false,
+            turn: Turn::default(),
+            turn_wait: Duration::ZERO,
             answered_at: None,
             is_untidy: false,
         }
@@ -104,13 +111,26 @@ impl Committer {
         for (waiting, verdict) in jobs.drain(..verdicts.len()).zip(verdicts) {
             waiting.job.finish(verdict.clone());
         }
-        if std::mem::take(&mut self.has_turn) {
-            exchange::release(&self.client, &self.keys);
+        if decided.is_err() || self.turn == Turn::Claimed {
+            self.release();
         }
         if self.cache.bytes() > CACHE_BYTES_MAX {
             self.cache.empty();
         }
         decided.map(drop)
+    }
+
+    /// If the last commit kept a place in the store's queue, how long its turn is unlikely to come
+    /// for. After that, either [`commit`](Self::commit) or [`release`](Self::release) at once.
+    pub fn spare_time(&self) -> Option<Duration> {
+        (self.turn == Turn::Queued).then(|| SPARE_TIME_MAX.min(self.turn_wait / 2))
+    }
+
+    /// Gives up any turn, or place in the queue.
+    pub fn release(&mut self) {
+        if std::mem::take(&mut self.turn).has_place() {
+            exchange::release(&self.client, &self.keys);
+        }
     }
 
     fn decide(
@@ -144,7 +164,7 @@ impl Committer {
             if let Some(verdicts) = self.round_trip(run, writes, &mut progress, since)? {
                 return Ok(verdicts);
             }
-            if let Some(top_up) = top_up.take_if(|_| self.has_turn && writes) {
+            if let Some(top_up) = top_up.take_if(|_| self.turn.has_place() && writes) {
                 let before = jobs.len();
                 top_up(jobs);
                 progress.is_current &= jobs.len() == before;
@@ -161,7 +181,9 @@ impl Committer {
         since: Instant,
     ) -> Result<Option<Verdicts>, Error> {
         progress.trips += 1;
-        self.has_turn |= progress.conflicts > 0 || (progress.must_refetch && writes);
+        if progress.conflicts > 0 || (progress.must_refetch && writes) {
+            self.turn.claim();
+        }
         let confirms = self.client.options.durable && !writes;
         let reply = match self.send(&run, writes, confirms, progress, self.client.deadline(since)) {
             Err(error @ (Error::NotDurable { .. } | Error::Store(StoreError::MemoryFull)))
@@ -172,12 +194,17 @@ impl Committer {
             }
             reply => reply?,
         };
-        self.answered_at = Some(Instant::now());
+        let answered_before = self.answered_at.replace(Instant::now());
+        if let Some(before) = answered_before.filter(|_| progress.trips == 1) {
+            self.turn_wait = before.elapsed();
+        }
         self.is_untidy |= reply.head.has_garbage;
         if reply.outcome != Outcome::Read {
             self.is_untidy |= reply.head.is_untidy();
             self.confirmed.clone_from(&reply.head.id);
             match reply.outcome {
+                // Others commit before the next turn, so the cache is of no more use advanced.
+                _ if self.turn == Turn::Queued => self.wary_batches = WARY_BATCHES,
                 // The commit stands even if its reply cannot be read: that only empties the cache.
                 Outcome::Committed => _ = self.cache.advance(&run.queries, reply, run.overlay),
                 _ => self.cache = Cache::default(),
@@ -234,7 +261,7 @@ impl Committer {
             confirmed: confirms.then_some(&self.confirmed),
             conflicts: progress.conflicts,
         };
-        request.send(&self.client, &mut self.has_turn, deadline)
+        request.send(&self.client, &mut self.turn, deadline)
     }
 
     fn admit(&self, head: &Head) -> Result<(), Error> {

@@ -6,7 +6,7 @@
 local head_key, stem = KEYS[1], KEYS[2]
 local client, expected, serial, mark, turn, lease_ms, confirmed, memory_ms = unpack(ARGV, 1, 8)
 local FIRST_STEP = 9
-local READ, TOUCHED, COMMITTED, REPEATED, BUSY = 0, 1, 2, 3, 4
+local READ, TOUCHED, COMMITTED, REPEATED, BUSY, REQUEUED = 0, 1, 2, 3, 4, 5
 local call = redis.call
 
 local head = call('HMGET', head_key, 'id', 'live', 'mark', 'generation', 'swept')
@@ -48,7 +48,8 @@ redis.set_repl(redis.REPL_NONE)
 local holder = (is_commit or turn ~= '') and call('LINDEX', queue, 0)
 if holder and holder ~= client and call('EXISTS', lease) == 0 then holder = pass_turn() end
 if turn == 'release' then
-  if holder == client then pass_turn() end
+  if holder == client then pass_turn() else call('LREM', queue, 1, client) end
+  call('UNLINK', stem .. 'wake:' .. client)
   return { READ, head, {} }
 end
 local must_wait = holder and holder ~= client
@@ -183,8 +184,16 @@ if not keeps_directory then
   check_permitted('PERSIST', head_key)
 end
 
+-- A client that finds two others waiting will most likely be back before they are through, so it
+-- joins the queue again now. That saves it a round trip to ask.
+local status = COMMITTED
 if holder then
   redis.set_repl(redis.REPL_NONE)
+  if turn == 'take' and call('LLEN', queue) > 2 then
+    call('RPUSH', queue, client)
+    call('PEXPIRE', queue, memory_ms)
+    status = REQUEUED
+  end
   pass_turn()
   redis.set_repl(redis.REPL_ALL)
 end
@@ -215,4 +224,4 @@ local live = keeps_directory and '1' or tostring(call('EXISTS', directory))
 head = { client .. '.' .. serial, live, mark, generation, head[5] }
 call('HSET', head_key, 'id', head[1], 'live', live, 'mark', mark, 'generation', generation)
 call('SET', did, serial, 'PX', memory_ms)
-return { COMMITTED, head, replies }
+return { status, head, replies }

@@ -12,7 +12,7 @@ use std::{
 use kvengine::StoreError;
 use redis::{Cmd, Value, cmd};
 
-use super::{Head, Keys, Mark, Steps, query::Queries};
+use super::{Head, Keys, Mark, Steps, Turn, query::Queries};
 use crate::{
     Error,
     net::{Link, Script},
@@ -36,6 +36,8 @@ const TOUCHED: u8 = 1;
 const COMMITTED: u8 = 2;
 const REPEATED: u8 = 3;
 const BUSY: u8 = 4;
+/// Committed, and in the queue again.
+const REQUEUED: u8 = 5;
 
 /// Writes that apply if the head is as expected and every read of the request finds nothing.
 pub struct Commit<'a> {
@@ -74,18 +76,18 @@ pub struct Reply {
 }
 
 impl Request<'_> {
-    /// Sends the request until it is answered. It first waits for the partition's turn if
-    /// `has_turn`, which says afterwards whether there is a turn to [`release`].
+    /// Sends the request until it is answered. It first waits for a `turn` that is claimed or
+    /// queued for, and keeps that up to date.
     pub fn send(
         &self,
         client: &Client,
-        has_turn: &mut bool,
+        turn: &mut Turn,
         deadline: Instant,
     ) -> Result<Reply, Error> {
         let (serial, started) = (client.next_serial(), Instant::now());
         let mut is_in_doubt = false;
         let result = client.nodes.call(&self.keys.head, deadline, |link| {
-            let attempt = match self.attempt(client, link, serial, has_turn, deadline) {
+            let attempt = match self.attempt(client, link, serial, turn, deadline) {
                 // A replica that was just promoted may soon have one of its own, and can then say.
                 Err(Error::NotDurable { .. }) if is_in_doubt => {
                     Err(link.unreachable("it has no replica or synced file to confirm the write"))
@@ -114,37 +116,41 @@ impl Request<'_> {
         client: &Client,
         link: &mut Link,
         serial: u64,
-        has_turn: &mut bool,
+        turn: &mut Turn,
         deadline: Instant,
     ) -> Result<Reply, Error> {
         let grows = self.commit.as_ref().is_some_and(|commit| !commit.frees_memory);
         let script = if grows { &GROWING } else { &SPARING };
         let must_confirm = client.options.durable && self.commit.is_some();
         let confirmation = must_confirm.then(|| link.confirmation()).transpose()?;
-        let mut sleep = None;
         loop {
-            let turn = if *has_turn { "take" } else { "" };
-            let call = self.encode(script, client, serial, turn, link.run);
+            let sleep = (*turn == Turn::Queued).then(|| {
+                let wake = format!("{}wake:{}", self.keys.stem, client.id);
+                cmd("BLPOP").arg(wake).arg(WAKE_TIMEOUT_SECONDS).take()
+            });
+            if sleep.is_some() {
+                *turn = Turn::Claimed;
+            }
+            let wish = if turn.has_place() { "take" } else { "" };
+            let call = self.encode(script, client, serial, wish, link.run);
             let ((status, head, replies), confirmed) =
                 link.eval(script, (sleep.as_ref(), &call, confirmation.as_ref()))?;
             let outcome = match status {
-                BUSY if Instant::now() > deadline => {
-                    return Err(link.unreachable("other processes kept the partition busy"));
-                }
                 BUSY => {
-                    let wake = format!("{}wake:{}", self.keys.stem, client.id);
-                    sleep.insert(cmd("BLPOP")).arg(wake).arg(WAKE_TIMEOUT_SECONDS);
-                    *has_turn = true;
+                    *turn = Turn::Queued;
+                    if Instant::now() > deadline {
+                        return Err(link.unreachable("other processes kept the partition busy"));
+                    }
                     continue;
                 }
-                COMMITTED => Outcome::Committed,
+                COMMITTED | REQUEUED => Outcome::Committed,
                 REPEATED => Outcome::Repeated,
                 _ => Outcome::Read,
             };
             if status == TOUCHED {
                 link.confirm()?;
             } else if outcome != Outcome::Read {
-                *has_turn = false;
+                *turn = if status == REQUEUED { Turn::Queued } else { Turn::Unneeded };
                 if must_confirm {
                     link.check_confirmed(confirmed)?;
                 }
@@ -172,7 +178,7 @@ impl Request<'_> {
     }
 }
 
-/// Hands on a turn that ended without a commit. If this fails, the lease lapses.
+/// Gives up a turn, or a place in the queue, without a commit. If this fails, the lease lapses.
 pub fn release(client: &Client, keys: &Keys) {
     let queries = &Queries::default();
     let request = Request { keys, queries, commit: None, confirmed: None, conflicts: 0 };

@@ -19,6 +19,8 @@ mod place;
 pub mod query;
 pub mod registry;
 pub mod score;
+mod turn;
 
 pub use head::{Head, Keys, Mark};
 pub use place::{Kind, Place, Steps};
+pub use turn::Turn;
