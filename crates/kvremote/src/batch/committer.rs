@@ -32,7 +32,7 @@ const PATIENT_TRIPS: u32 = 6;
 /// For how many batches after another client's commit the cache is taken to be out of date.
 const WARY_BATCHES: u8 = 4;
 const CONFLICTS_MAX: u32 = 16;
-const SPARE_TIME_MAX: Duration = Duration::from_millis(2);
+const SPARE_TIME_MAX: Duration = Duration::from_millis(1);
 
 /// On what terms a partition is used.
 pub enum Access {
@@ -123,7 +123,7 @@ impl Committer {
     /// If the last commit kept a place in the store's queue, how long its turn is unlikely to come
     /// for. After that, either [`commit`](Self::commit) or [`release`](Self::release) at once.
     pub fn spare_time(&self) -> Option<Duration> {
-        (self.turn == Turn::Queued).then(|| SPARE_TIME_MAX.min(self.turn_wait / 2))
+        (self.turn == Turn::Queued).then(|| SPARE_TIME_MAX.min(self.turn_wait / 3))
     }
 
     /// Gives up any turn, or place in the queue.

@@ -29,37 +29,41 @@ end
 
 -- Turns. The first client in the queue has the turn, for as long as the lease lasts.
 
-local function pass_turn()
-  call('LPOP', queue)
-  local successor = call('LINDEX', queue, 0)
-  if not successor then
-    call('UNLINK', lease)
-    return false
-  end
-  local wake = stem .. 'wake:' .. successor
+-- Its first three, which is all that matters.
+local line = (is_commit or turn ~= '') and call('LRANGE', queue, '0', '2') or {}
+
+local function pass_turn(is_requeued)
+  if is_requeued then call('LMOVE', queue, queue, 'LEFT', 'RIGHT') else call('LPOP', queue) end
+  if not line[2] then return call('UNLINK', lease) end
+  local wake = stem .. 'wake:' .. line[2]
   call('SET', lease, '', 'PX', lease_ms)
   call('RPUSH', wake, '')
   call('PEXPIRE', wake, lease_ms)
-  return successor
 end
 
--- They mean nothing after a restart or a failover, and are not worth a sync.
-redis.set_repl(redis.REPL_NONE)
-local holder = (is_commit or turn ~= '') and call('LINDEX', queue, 0)
-if holder and holder ~= client and call('EXISTS', lease) == 0 then holder = pass_turn() end
-if turn == 'release' then
-  if holder == client then pass_turn() else call('LREM', queue, 1, client) end
-  call('UNLINK', stem .. 'wake:' .. client)
-  return { READ, head, {} }
+local wants_turn = turn == 'take' or turn == 'woken'
+if turn == 'release' or (line[1] ~= client and (line[1] or wants_turn)) then
+  -- They mean nothing after a restart or a failover, and are not worth a sync.
+  redis.set_repl(redis.REPL_NONE)
+  if line[1] and line[1] ~= client and call('EXISTS', lease) == 0 then
+    pass_turn()
+    line = call('LRANGE', queue, '0', '2')
+  end
+  if turn == 'release' then
+    if line[1] == client then pass_turn() else call('LREM', queue, 1, client) end
+    call('UNLINK', stem .. 'wake:' .. client)
+    return { READ, head, {} }
+  end
+  if line[1] ~= client and (line[1] or wants_turn) then
+    if not call('LPOS', queue, client) then call('RPUSH', queue, client) end
+    call('PEXPIRE', queue, memory_ms)
+    if line[1] then return { BUSY, head, {} } end
+    line = { client }
+  end
+  -- A turn that came this way has no fresh lease.
+  if wants_turn then turn = 'take' end
+  redis.set_repl(redis.REPL_ALL)
 end
-local must_wait = holder and holder ~= client
-if holder ~= client and (must_wait or turn == 'take') then
-  if not call('LPOS', queue, client) then call('RPUSH', queue, client) end
-  call('PEXPIRE', queue, memory_ms)
-  if must_wait then return { BUSY, head, {} } end
-  holder = client
-end
-redis.set_repl(redis.REPL_ALL)
 
 -- Gives the verb, the name and the bounds of the arguments of each step from `at` up to an END.
 local function steps(at)
@@ -187,14 +191,13 @@ end
 -- A client that finds two others waiting will most likely be back before they are through, so it
 -- joins the queue again now. That saves it a round trip to ask.
 local status = COMMITTED
-if holder then
+if line[1] then
   redis.set_repl(redis.REPL_NONE)
-  if turn == 'take' and call('LLEN', queue) > 2 then
-    call('RPUSH', queue, client)
+  if wants_turn and line[3] then
     call('PEXPIRE', queue, memory_ms)
     status = REQUEUED
   end
-  pass_turn()
+  pass_turn(status == REQUEUED)
   redis.set_repl(redis.REPL_ALL)
 end
 

@@ -128,10 +128,15 @@ impl Request<'_> {
                 let wake = format!("{}wake:{}", self.keys.stem, client.id);
                 cmd("BLPOP").arg(wake).arg(WAKE_TIMEOUT_SECONDS).take()
             });
+            let wish = match *turn {
+                Turn::Unneeded => "",
+                // Whoever passes the turn starts a lease of the usual length.
+                Turn::Queued if self.conflicts <= 1 => "woken",
+                _ => "take",
+            };
             if sleep.is_some() {
                 *turn = Turn::Claimed;
             }
-            let wish = if turn.has_place() { "take" } else { "" };
             let call = self.encode(script, client, serial, wish, link.run);
             let ((status, head, replies), confirmed) =
                 link.eval(script, (sleep.as_ref(), &call, confirmation.as_ref()))?;
