@@ -57,6 +57,19 @@ test("a board is created, and an article is posted, voted on, edited and deleted
   await sees(page, "0 articles");
 });
 
+test("an edit keeps what it did not touch, though that changed meanwhile", async (t) => {
+  const { url, call } = await startTally(t);
+  await call("PUT", "boards/news", {});
+  await call("POST", "boards/news/articles", { poster: "ann", title: "Hi", groups: ["a, b"] });
+  const page = await open(t, `${url}/#/boards/news`);
+  await press(page, "Edit");
+  await call("PATCH", "boards/news/articles/1", { locked: true });
+  await answer(page, { Title: "Hello" }, "Save");
+  await eventually(titles(page), ["Hello"]);
+  const { locked, groups } = await call("GET", "boards/news/articles/1");
+  assert.deepEqual([locked, groups], [true, ["a, b"]]);
+});
+
 test("lists follow the order, the group, the page and others' votes", async (t) => {
   const { url, call } = await startTally(t);
   await call("PUT", "boards/news", {});

@@ -8,6 +8,7 @@ mod lines;
 mod metrics;
 mod openapi;
 mod problem;
+mod rate_limit;
 mod reply;
 mod routes;
 mod schemas;
@@ -48,7 +49,7 @@ pub struct App {
     tokens: Tokens,
     vitals: Box<dyn Fn() -> Vitals + Send + Sync>,
     metrics: metrics::Metrics,
-    beacons: routes::collect::RateLimit,
+    beacons: rate_limit::RateLimit,
     started: Instant,
 }
 
@@ -69,7 +70,7 @@ impl App {
             tokens,
             vitals: Box::new(vitals),
             metrics: metrics::Metrics::default(),
-            beacons: routes::collect::RateLimit::default(),
+            beacons: rate_limit::RateLimit::default(),
             started: Instant::now(),
         })
     }

@@ -1,6 +1,7 @@
 //! The values that every job's requests and replies share, each valid by construction.
 
 mod access;
+mod clock;
 mod code;
 pub mod number_or;
 mod paging;
@@ -8,10 +9,11 @@ mod text;
 mod time;
 
 pub use access::{Role, Tokens};
+pub use clock::Clock;
 pub use code::{Class, Code, Coded, Invalid, each_found};
 pub use paging::{Cursor, Limit, ListQuery};
 pub use text::{Id, Name, Text};
-pub use time::{Clock, OffsetTime, Time};
+pub use time::{OffsetTime, Time};
 
 /// Describes a type to OpenAPI as a string, if the calling crate's `openapi` feature is on.
 #[macro_export]

@@ -1,14 +1,6 @@
-//! Instants, and the clock that operations take theirs from.
+//! Instants.
 
-use std::{
-    fmt,
-    str::FromStr,
-    sync::{
-        Arc,
-        atomic::{AtomicI64, Ordering::Relaxed},
-    },
-    time::{Duration, SystemTime},
-};
+use std::{fmt, str::FromStr, time::Duration};
 
 use jiff::{Timestamp, fmt::temporal::Pieces, tz::Offset};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
@@ -21,7 +13,7 @@ const MICROS_PER_SECOND: i64 = 1_000_000;
 ///
 /// It parses from RFC 3339 with an offset or from Unix seconds, and prints as RFC 3339 in UTC.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Time(i64);
+pub struct Time(pub(super) i64);
 
 impl Time {
     /// The last instant: 9999-12-29, which leaves room for any offset.
@@ -221,33 +213,6 @@ impl<'de> de::Visitor<'de> for TimeVisitor {
         match map.next_key::<String>()? {
             Some(key) if key.starts_with("$__toml") => self.visit_str(&map.next_value::<String>()?),
             _ => Err(de::Error::invalid_type(de::Unexpected::Map, &self)),
-        }
-    }
-}
-
-/// The system's clock, or one that a test sets.
-#[derive(Clone, Debug, Default)]
-pub struct Clock(Option<Arc<AtomicI64>>);
-
-impl Clock {
-    /// A clock that stands at `now` until it is [advanced](Self::advance). Clones share it.
-    pub fn stopped_at(now: Time) -> Self {
-        Self(Some(Arc::new(AtomicI64::new(now.0))))
-    }
-
-    /// Moves a stopped clock on. The system's clock is left alone.
-    pub fn advance(&self, duration: Duration) {
-        if let Some(micros) = &self.0 {
-            micros.store(self.now().saturating_add(duration).0, Relaxed);
-        }
-    }
-
-    /// The present instant.
-    #[inline]
-    pub fn now(&self) -> Time {
-        match &self.0 {
-            Some(micros) => Time(micros.load(Relaxed)),
-            None => Time(0).saturating_add(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()),
         }
     }
 }

@@ -70,6 +70,23 @@ fn clients_that_never_pause_lose_no_update_and_starve_no_long_operation() {
 
 #[test]
 #[ignore = "needs Valkey"]
+fn clients_that_stop_leave_no_place_in_the_queue_for_others_to_wait_behind() {
+    let server = valkey();
+    let clients = [(); 5].map(|()| connect(&server.url(), PATIENT));
+    thread::scope(|scope| {
+        for db in &clients {
+            scope.spawn(move || (0..200).for_each(|_| _ = increment(db, "a").unwrap()));
+        }
+    });
+    let calls: String = server.call(&["INFO", "commandstats"]).unwrap();
+    assert!(calls.contains("cmdstat_lmove"), "no client kept its place");
+    let waiting = || server.call::<u64>(&["LLEN", "tally:{test/a}:queue"]).unwrap();
+    wait_until("the queue is empty", || waiting() == 0).unwrap();
+    assert_eq!(count(&clients[0], "a"), Ok(1000));
+}
+
+#[test]
+#[ignore = "needs Valkey"]
 fn other_data_is_left_alone_and_a_cleared_partition_leaves_nothing_that_lasts() {
     let server = valkey();
     let foreign = ["counts", "tally", "tally:count", "tally:{test/a}", "test/a"];

@@ -28,6 +28,12 @@ pub struct Command {
 }
 
 impl Command {
+    /// Whether it calls one of the three jobs.
+    #[inline]
+    pub fn is_job(&self) -> bool {
+        matches!(self.handler, Handler::Job(_))
+    }
+
     fn new(row: Row, group: &'static str, usage: &str) -> Self {
         let (name, arguments) = usage.split_once(' ').unwrap_or((usage, ""));
         Self {

@@ -23,8 +23,7 @@ impl Context<'_> {
         if let stop @ Some(_) = self.obstacle() {
             return stop;
         }
-        let is_job = command.is_some_and(|command| matches!(command.handler, Handler::Job(_)));
-        if !is_job && !self.session.awaited.is_empty() {
+        if !command.is_some_and(Command::is_job) && !self.session.awaited.is_empty() {
             return Some(Stop::Awaiting);
         }
         if words.is_empty() {

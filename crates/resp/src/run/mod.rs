@@ -2,6 +2,7 @@
 //!
 //! Invariant: a run of plain commands shares one lock, one reading of the clock and one log record.
 //! That lock is never held across a call to one of the three jobs, nor while waiting for the log.
+//! A batch of nothing but such calls shares one reading too.
 
 mod dispatch;
 mod prefetch;
@@ -12,7 +13,7 @@ use std::{
     task::{Poll, Waker},
 };
 
-use kvengine::{Coded, Pending, Ticket};
+use kvengine::{Clock, Coded, Pending, Ticket};
 
 pub use session::{Session, Transaction};
 
@@ -139,16 +140,10 @@ impl<'a> Context<'a> {
             return stop;
         }
         let ending = self.parse_batch(stream, *done, words, requests);
-        if requests.len() > 1 {
-            self.prefetch(requests, words);
-        }
-        for request in requests.iter() {
-            if let stop @ Some(_) = self.attempt(request.command, &words[request.words.clone()]) {
-                // The parser has run ahead, to a request that is no longer the next.
-                self.session.parser = Parser::default();
-                return stop;
-            }
-            *done = request.end;
+        let only_jobs = requests.iter().all(|request| request.command.is_some_and(Command::is_job));
+        let mut run = || self.run_batch(requests, words, done);
+        if let stop @ Some(_) = if only_jobs { Clock::read_once_for(run) } else { run() } {
+            return stop;
         }
         match ending {
             Ok(Parsed::Request { .. }) => None,
@@ -169,6 +164,26 @@ impl<'a> Context<'a> {
                 Some(Stop::NeedsInput)
             }
         }
+    }
+
+    fn run_batch(
+        &mut self,
+        requests: &[Request],
+        words: &[&[u8]],
+        done: &mut usize,
+    ) -> Option<Stop> {
+        if requests.len() > 1 {
+            self.prefetch(requests, words);
+        }
+        for request in requests {
+            if let stop @ Some(_) = self.attempt(request.command, &words[request.words.clone()]) {
+                // The parser has run ahead, to a request that is no longer the next.
+                self.session.parser = Parser::default();
+                return stop;
+            }
+            *done = request.end;
+        }
+        None
     }
 
     /// Fills the batch, and gives what ended it.

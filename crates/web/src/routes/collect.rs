@@ -1,17 +1,12 @@
 //! The public routes that browsers report page views to.
 
-use std::{
-    net::IpAddr,
-    sync::atomic::{AtomicU32, Ordering::Relaxed},
-};
-
 use axum::{
     Extension,
     extract::{Request, State},
     http::{HeaderName, HeaderValue, header},
     response::{IntoResponse, Response},
 };
-use kvengine::{Code, Id, Name, Time};
+use kvengine::{Code, Id, Name};
 use serde::Deserialize;
 use uvcount::{Beacon, Browser};
 
@@ -20,6 +15,7 @@ use crate::{
     body, decode,
     extract::header_text,
     problem::Problem,
+    rate_limit::BEACONS_PER_MINUTE_MAX,
     reply::{Answer, Done, Reply, typed},
     serve::Peer,
 };
@@ -27,46 +23,10 @@ use crate::{
 const TRACKER: &str = include_str!("../../assets/t.js");
 const _: () = assert!(TRACKER.len() < 1024, "the tracker stays under 1 KiB");
 const BEACON_BYTES_MAX: usize = 16 << 10;
-/// An office or a mobile network puts many people behind one address.
-const BEACONS_PER_MINUTE_MAX: u32 = 600;
 
 /// Which pages may report is the site's rule, which is checked by `Origin`; the reply tells nothing.
 const ANY_ORIGIN: (HeaderName, HeaderValue) =
     (header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
-
-/// Counts each client's beacons in this minute. The table's size is fixed, so a flood of addresses
-/// costs no memory; the few that share a slot share its allowance.
-pub struct RateLimit {
-    /// The minute in the high half, and its count in the low.
-    slots: Box<[AtomicU32]>,
-    hasher: ahash::RandomState,
-}
-
-impl Default for RateLimit {
-    fn default() -> Self {
-        Self {
-            slots: (0..1 << 16).map(|_| AtomicU32::new(0)).collect(),
-            hasher: ahash::RandomState::new(),
-        }
-    }
-}
-
-impl RateLimit {
-    fn admits(&self, client: IpAddr, now: Time) -> bool {
-        // One IPv6 subscriber has a whole /64.
-        let network = match client {
-            IpAddr::V4(address) => u128::from(address.to_bits()) << 64,
-            IpAddr::V6(address) => address.to_bits() >> 64,
-        };
-        let minute = u32::from((now.seconds() / 60) as u16) << 16;
-        let count = |slot: u32| if slot & !0xffff == minute { slot & 0xffff } else { 0 };
-        let slot = &self.slots[self.hasher.hash_one(network) as usize % self.slots.len()];
-        slot.fetch_update(Relaxed, Relaxed, |slot| {
-            (count(slot) < BEACONS_PER_MINUTE_MAX).then(|| minute + count(slot) + 1)
-        })
-        .is_ok()
-    }
-}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -2,7 +2,7 @@
 
 mod boards;
 mod campaigns;
-pub mod collect;
+mod collect;
 mod console;
 mod operations;
 mod sites;

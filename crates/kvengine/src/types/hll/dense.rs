@@ -2,9 +2,9 @@
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::REGISTERS;
-use super::estimate::{Histogram, estimate};
+use super::estimate::{Census, FULL_WEIGHT, estimate};
 use super::union::raise_all;
+use super::{RANK_MAX, REGISTERS};
 use crate::types::storage::{prefetch, vectorized};
 
 pub const DENSE_LEN: usize = REGISTERS * 6 / 8;
@@ -26,6 +26,28 @@ fn unpack([a, b, c]: [u8; 3]) -> [u8; 4] {
 #[inline(always)]
 fn pack([a, b, c, d]: [u8; 4]) -> [u8; 3] {
     [a | b << 6, b >> 2 | c << 4, c >> 4 | d << 2]
+}
+
+/// Each word has eight registers in its low 48 bits.
+#[inline(always)]
+fn census_of(words: &[u64; REGISTERS / 8]) -> Census {
+    const LOW_BITS: u64 = 0x0410_4104_1041;
+    // Adding 31 carries into a register's top bit if any of the others is set.
+    let nonzero = |word: u64| {
+        let tops = ((word & (31 * LOW_BITS)) + 31 * LOW_BITS) | word;
+        u64::from((tops & (32 * LOW_BITS)).count_ones())
+    };
+    let (mut raised, mut unsaturated, mut weight) = (0, 0, 0_u64);
+    for &word in words {
+        raised += nonzero(word);
+        unsaturated += nonzero(word ^ (u64::from(RANK_MAX) * LOW_BITS));
+        for register in 0..8 {
+            weight = weight.wrapping_add(FULL_WEIGHT >> (word >> (6 * register) & 63));
+        }
+    }
+    // Only the zeros' weight can have made the sum wrap.
+    let weight = weight.wrapping_sub(FULL_WEIGHT.wrapping_mul(REGISTERS as u64 - raised));
+    Census { raised, saturated: REGISTERS as u64 - unsaturated, weight }
 }
 
 impl Dense {
@@ -74,24 +96,24 @@ impl Dense {
         *self.count.get_mut() = UNCOUNTED;
     }
 
-    pub fn histogram(&self) -> Histogram {
-        // Counting pairs of registers halves the stores, and they wait on each other less.
-        let mut pairs = [[0u16; 64]; 64];
-        for &[a, b, c] in self.groups.iter() {
-            let bits = u32::from_le_bytes([a, b, c, 0]) as usize;
-            pairs.as_flattened_mut()[bits % 4096] += 1;
-            pairs.as_flattened_mut()[bits / 4096] += 1;
-        }
-        let mut counts = pairs.each_ref().map(|row| row.iter().sum::<u16>());
-        for row in &pairs {
-            counts.iter_mut().zip(row).for_each(|(count, pair)| *count += pair);
-        }
-        counts.map(u32::from)
+    pub fn highest_rank(&self) -> u8 {
+        let highest = |[a, b, c, d]: [u8; 4]| a.max(b).max(c.max(d));
+        vectorized!(self.groups.iter().fold(0, |all, &group| highest(unpack(group)).max(all)))
+    }
+
+    fn census(&self) -> Census {
+        // Eight registers to a word, so that the loop below is one of whole vectors.
+        let (bytes, mut words) = (self.as_bytes(), [0; REGISTERS / 8]);
+        let word_at = |at| u64::from_le_bytes(*bytes[at..].first_chunk().expect("it is within"));
+        let [most @ .., last] = &mut words;
+        most.iter_mut().enumerate().for_each(|(at, word)| *word = word_at(6 * at));
+        *last = word_at(DENSE_LEN - 8) >> 16;
+        vectorized!(census_of(&words))
     }
 
     pub fn count(&self) -> u64 {
         if self.count.load(Relaxed) == UNCOUNTED {
-            self.count.store(estimate(&self.histogram()), Relaxed);
+            self.count.store(estimate(&self.census()), Relaxed);
         }
         self.count.load(Relaxed)
     }

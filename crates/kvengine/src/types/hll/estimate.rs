@@ -5,8 +5,30 @@
 
 use super::{RANK_MAX, REGISTERS};
 
-/// How many registers hold each rank.
-pub type Histogram = [u32; 64];
+/// The weight of rank 0. Each higher rank has half that of the one before, and the top rank none.
+pub const FULL_WEIGHT: u64 = 1 << (RANK_MAX - 1);
+
+/// All that the estimate needs of the registers.
+#[derive(Default)]
+pub struct Census {
+    /// How many are not zero.
+    pub raised: u64,
+    /// How many of those are at the top rank.
+    pub saturated: u64,
+    /// The sum of their weights.
+    pub weight: u64,
+}
+
+impl Census {
+    #[inline]
+    pub fn with_raised(self, rank: u8) -> Self {
+        Self {
+            raised: self.raised + 1,
+            saturated: self.saturated + u64::from(rank == RANK_MAX),
+            weight: self.weight + (FULL_WEIGHT >> rank),
+        }
+    }
+}
 
 #[inline]
 pub fn murmur64a(bytes: &[u8]) -> u64 {
@@ -26,12 +48,11 @@ pub fn murmur64a(bytes: &[u8]) -> u64 {
     fold(fold(hash).wrapping_mul(MULTIPLIER))
 }
 
-pub fn estimate(histogram: &Histogram) -> u64 {
-    let (m, top) = (REGISTERS as f64, usize::from(RANK_MAX));
-    let saturated = m * tau((m - f64::from(histogram[top])) / m);
-    let ranks = histogram[1..top].iter().rev().skip_while(|&&n| n == 0 && saturated == 0.0);
-    let z = ranks.fold(saturated, |z, &n| (z + f64::from(n)) * 0.5);
-    let z = z + m * sigma(f64::from(histogram[0]) / m);
+pub fn estimate(census: &Census) -> u64 {
+    let m = REGISTERS as f64;
+    let saturated = m * tau((m - census.saturated as f64) / m);
+    let z = (saturated + census.weight as f64) / FULL_WEIGHT as f64;
+    let z = z + m * sigma((m - census.raised as f64) / m);
     (0.5 / std::f64::consts::LN_2 * m * m / z).round() as u64
 }
 

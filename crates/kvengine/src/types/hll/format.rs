@@ -80,7 +80,7 @@ impl Hll {
             }
             Some(([b'H', b'Y', b'L', b'L', DENSE, ..], body)) => {
                 let dense = Dense::from_bytes(body.try_into().or(Err(InvalidHll::NotHll))?);
-                if dense.histogram()[usize::from(RANK_MAX) + 1..].iter().any(|&count| count > 0) {
+                if dense.highest_rank() > RANK_MAX {
                     return Err(InvalidHll::Corrupt);
                 }
                 Ok(Self(Encoding::Dense(Box::new(dense))))

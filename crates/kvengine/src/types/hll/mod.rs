@@ -9,7 +9,7 @@ mod union;
 use std::fmt;
 
 use self::dense::{DENSE_LEN, Dense};
-use self::estimate::{estimate, murmur64a};
+use self::estimate::{Census, estimate, murmur64a};
 pub use self::format::InvalidHll;
 use super::storage::ints::Ints;
 
@@ -129,10 +129,7 @@ impl Hll {
             Encoding::Dense(dense) => dense.count(),
             Encoding::Sparse(ints) if ints.len() <= UNCORRECTED_LEN_MAX => ints.len() as u64,
             Encoding::Sparse(ints) => {
-                let mut histogram = [0; 64];
-                histogram[0] = (REGISTERS - ints.len()) as u32;
-                ints.fold(0, (), |(), entry| histogram[entry as usize % 64] += 1);
-                estimate(&histogram)
+                estimate(&ints.fold(0, Census::default(), |it, entry| it.with_raised(entry as u8)))
             }
         }
     }
@@ -237,9 +234,22 @@ mod tests {
     #[test]
     fn few_registers_count_as_the_estimator_has_it() {
         for (len, rank) in (0..=UNCORRECTED_LEN_MAX).flat_map(|len| [(len, 1), (len, RANK_MAX)]) {
-            let mut histogram = [0; 64];
-            (histogram[0], histogram[usize::from(rank)]) = ((REGISTERS - len) as u32, len as u32);
-            assert_eq!(estimate(&histogram), len as u64);
+            let census = (0..len).fold(Census::default(), |it, _| it.with_raised(rank));
+            assert_eq!(estimate(&census), len as u64);
+        }
+    }
+
+    #[test]
+    fn dense_registers_count_as_they_do_one_by_one() {
+        for (step, top) in [(1, 1), (1, 12), (1, RANK_MAX), (3, RANK_MAX), (REGISTERS - 1, 32)] {
+            let (mut sketch, mut census) = (Hll::new(), Census::default());
+            sketch.make_dense();
+            for index in (0..REGISTERS).step_by(step) {
+                let rank = top - (index % usize::from(top).min(13)) as u8;
+                sketch.raise(index as u16, rank);
+                census = census.with_raised(rank);
+            }
+            assert_eq!(sketch.count(), estimate(&census), "every {step}, up to rank {top}");
         }
     }
 }

@@ -4,6 +4,7 @@
 //! each; read from an odd byte, the other two. A register's maximum is that of its masked lanes.
 
 use super::dense::DENSE_LEN;
+use crate::types::storage::prefetch_lines;
 
 /// A whole number of periods and of the widest vectors, so that no loop has a scalar remainder.
 const LANES: usize = 768;
@@ -32,6 +33,7 @@ pub fn raise_all<const N: usize>(ours: &mut [u8], theirs: [&[u8]; N]) {
     // In blocks, so that the second reading finds them in the first cache.
     for start in (0..DENSE_LEN).step_by(BLOCK_LEN) {
         raise_masked(ours, theirs, start, &WITHIN);
+        theirs.iter().for_each(|bytes| prefetch_lines::<8>(&bytes[start + BLOCK_LEN..]));
         let (odd, masks) =
             if start == 0 { (1, &FROM_NEXT_BYTE) } else { (start - 1, &FROM_BYTE_BEFORE) };
         raise_masked(ours, theirs, odd, masks);

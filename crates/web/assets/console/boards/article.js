@@ -45,12 +45,16 @@ function askToEdit({ board, refresh }, article) {
   const content = contentFields(article);
   const locked = check("Locked: it takes no votes", article.locked);
   const hidden = check("Hidden: it is in no list, and is found only by its id", article.hidden);
-  const save = () =>
-    send("PATCH", path`boards/${board.name}/articles/${article.id}`, {
-      ...content.value(),
-      locked: locked.value(),
-      hidden: hidden.value(),
-    });
+  const shown = () => ({ ...content.value(), locked: locked.value(), hidden: hidden.value() });
+  const before = new Map(Object.entries(shown()));
+  function save() {
+    // Sending the rest back would undo what others have changed since the dialog opened.
+    const changed = Object.entries(shown()).filter(
+      ([name, value]) => JSON.stringify(value) !== JSON.stringify(before.get(name)),
+    );
+    const route = path`boards/${board.name}/articles/${article.id}`;
+    return send("PATCH", route, Object.fromEntries(changed));
+  }
   ask(
     `Edit article ${article.id}`,
     [content.nodes, locked.node, hidden.node],

@@ -41,8 +41,8 @@ export function trackerCard({ name, origins }) {
             h("a", { href: `#/sites/${name}/edit` }, "settings"),
             ".",
           ),
-      // Browsers lend the clipboard only to pages on HTTPS or localhost.
     ],
+    // Browsers lend the clipboard only to pages on HTTPS or localhost.
     isSecureContext && button("Copy", copy),
   );
 }
