@@ -40,7 +40,9 @@ impl Group {
 
     #[inline]
     fn position(&self, bit: u64) -> usize {
-        (self.mask & (bit - 1)).count_ones() as usize
+        let before = self.mask & (bit - 1);
+        // Ids tend to fill every chunk, and not every processor has an instruction that counts bits.
+        (if before == bit - 1 { bit.trailing_zeros() } else { before.count_ones() }) as usize
     }
 
     #[inline]

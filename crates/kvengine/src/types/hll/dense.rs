@@ -1,126 +1,166 @@
-//! All 16,384 registers at six bits each, lowest bits first, as Redis packs them.
+//! All 16,384 registers at six bits each, laid out for vectors.
+//!
+//! Four registers take three bytes, one in each row of a block. Three of them are the top six bits
+//! of a byte, so the higher byte has the higher register. The fourth is in the low bits of all three.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::estimate::{Census, FULL_WEIGHT, estimate};
-use super::union::raise_all;
 use super::{RANK_MAX, REGISTERS};
-use crate::types::storage::{prefetch, vectorized};
+use crate::types::storage::{prefetch_lines, vectorized};
 
-pub const DENSE_LEN: usize = REGISTERS * 6 / 8;
+const COLUMNS: usize = 32;
+const BLOCKS: usize = REGISTERS / 4 / COLUMNS;
 /// As many sketches as the processor's registers can keep track of.
 const AT_ONCE: usize = 6;
 const UNCOUNTED: u64 = u64::MAX;
 
+type Block = [[u8; COLUMNS]; 3];
+
 pub struct Dense {
-    /// Four registers to three bytes. Boxed apart, to fill a size class exactly.
-    groups: Box<[[u8; 3]; REGISTERS / 4]>,
+    /// Boxed apart, to fill a size class exactly.
+    blocks: Box<[Block; BLOCKS]>,
     count: AtomicU64,
 }
 
 #[inline(always)]
-fn unpack([a, b, c]: [u8; 3]) -> [u8; 4] {
-    [a & 63, (a >> 6 | b << 2) & 63, (b >> 4 | c << 4) & 63, c >> 2]
+fn column(block: &Block, at: usize) -> [u8; 3] {
+    [block[0][at], block[1][at], block[2][at]]
 }
 
 #[inline(always)]
-fn pack([a, b, c, d]: [u8; 4]) -> [u8; 3] {
-    [a | b << 6, b >> 2 | c << 4, c >> 4 | d << 2]
+fn fourth([a, b, c]: [u8; 3]) -> u8 {
+    a & 3 | (b & 3) << 2 | (c & 3) << 4
 }
 
-/// Each word has eight registers in its low 48 bits.
 #[inline(always)]
-fn census_of(words: &[u64; REGISTERS / 8]) -> Census {
-    const LOW_BITS: u64 = 0x0410_4104_1041;
-    // Adding 31 carries into a register's top bit if any of the others is set.
-    let nonzero = |word: u64| {
-        let tops = ((word & (31 * LOW_BITS)) + 31 * LOW_BITS) | word;
-        u64::from((tops & (32 * LOW_BITS)).count_ones())
-    };
-    let (mut raised, mut unsaturated, mut weight) = (0, 0, 0_u64);
-    for &word in words {
-        raised += nonzero(word);
-        unsaturated += nonzero(word ^ (u64::from(RANK_MAX) * LOW_BITS));
-        for register in 0..8 {
-            weight = weight.wrapping_add(FULL_WEIGHT >> (word >> (6 * register) & 63));
+fn unpack(bytes @ [a, b, c]: [u8; 3]) -> [u8; 4] {
+    [a >> 2, b >> 2, c >> 2, fourth(bytes)]
+}
+
+#[inline(always)]
+fn store(block: &mut Block, at: usize, [a, b, c, d]: [u8; 4]) {
+    [block[0][at], block[1][at], block[2][at]] =
+        [a << 2 | d & 3, b << 2 | d >> 2 & 3, c << 2 | d >> 4];
+}
+
+#[inline(always)]
+fn raise_all<const N: usize>(ours: &mut [Block; BLOCKS], theirs: [&[Block; BLOCKS]; N]) {
+    for (number, block) in ours.iter_mut().enumerate() {
+        let mut raised = *block;
+        for at in 0..COLUMNS {
+            let [mut a, mut b, mut c] = column(block, at);
+            let mut d = fourth([a, b, c]);
+            for blocks in theirs {
+                let bytes = column(&blocks[number], at);
+                [a, b, c] = [a.max(bytes[0]), b.max(bytes[1]), c.max(bytes[2])];
+                d = d.max(fourth(bytes));
+            }
+            store(&mut raised, at, [a >> 2, b >> 2, c >> 2, d]);
+        }
+        *block = raised;
+    }
+}
+
+#[inline(always)]
+fn census_of(blocks: &[Block; BLOCKS]) -> Census {
+    let mut all = [[[0; COLUMNS]; 4]; BLOCKS];
+    for (rows, block) in all.iter_mut().zip(blocks) {
+        for at in 0..COLUMNS {
+            [rows[0][at], rows[1][at], rows[2][at], rows[3][at]] = unpack(column(block, at));
         }
     }
-    // Only the zeros' weight can have made the sum wrap.
-    let weight = weight.wrapping_sub(FULL_WEIGHT.wrapping_mul(REGISTERS as u64 - raised));
-    Census { raised, saturated: REGISTERS as u64 - unsaturated, weight }
+    let ranks = all.as_flattened().as_flattened();
+    let count = |rank| u64::from(ranks.iter().map(|&it| u16::from(it == rank)).sum::<u16>());
+    let weight = ranks.iter().map(|&rank| FULL_WEIGHT.wrapping_shr(rank.into()));
+    // Only the zeros' weight can make the sum wrap.
+    let (zeros, weight) = (count(0), weight.fold(0, u64::wrapping_add));
+    let weight = weight.wrapping_sub(FULL_WEIGHT.wrapping_mul(zeros));
+    Census { raised: REGISTERS as u64 - zeros, saturated: count(RANK_MAX), weight }
 }
 
 impl Dense {
-    pub fn from_bytes(bytes: &[u8; DENSE_LEN]) -> Self {
-        let groups = bytes.as_chunks().0.to_vec().try_into().expect("the length is right");
-        Self { groups, count: UNCOUNTED.into() }
+    pub fn new() -> Self {
+        let blocks = vec![Block::default(); BLOCKS].try_into().expect("the length is right");
+        Self { blocks, count: UNCOUNTED.into() }
     }
 
-    pub fn as_bytes(&self) -> &[u8] {
-        self.groups.as_flattened()
+    /// From the first registers, four at a time.
+    #[inline]
+    pub fn from_fours(fours: impl Iterator<Item = [u8; 4]>) -> Self {
+        let mut dense = Self::new();
+        for (at, four) in (0..REGISTERS / 4).zip(fours) {
+            store(&mut dense.blocks[at / COLUMNS], at % COLUMNS, four);
+        }
+        dense
+    }
+
+    /// The registers, four at a time.
+    #[inline]
+    pub fn fours(&self) -> impl Iterator<Item = [u8; 4]> {
+        (0..REGISTERS / 4).map(|at| self.four(at))
+    }
+
+    #[inline(always)]
+    fn four(&self, at: usize) -> [u8; 4] {
+        unpack(column(&self.blocks[at / COLUMNS], at % COLUMNS))
     }
 
     #[inline]
     pub fn get(&self, index: usize) -> u8 {
-        let [a, b, c] = self.groups[index / 4];
-        (u32::from_le_bytes([a, b, c, 0]) >> (index % 4 * 6)) as u8 & 63
+        (u32::from_le_bytes(self.four(index / 4)) >> (index % 4 * 8)) as u8
     }
 
     #[inline]
     pub fn prefetch(&self, index: usize) {
-        self.groups.get(index / 4).map(prefetch);
+        if let Some(block) = self.blocks.get(index / 4 / COLUMNS) {
+            prefetch_lines::<2>(&block.as_flattened()[index / 4 % COLUMNS..]);
+        }
     }
 
     #[inline]
     pub fn raise(&mut self, index: usize, rank: u8) -> bool {
         let is_higher = rank > self.get(index);
         if is_higher {
-            let mut ranks = unpack(self.groups[index / 4]);
+            let (at, mut ranks) = (index / 4, self.four(index / 4));
             ranks[index % 4] = rank;
-            self.groups[index / 4] = pack(ranks);
+            store(&mut self.blocks[at / COLUMNS], at % COLUMNS, ranks);
             *self.count.get_mut() = UNCOUNTED;
         }
         is_higher
     }
 
     pub fn union_with(&mut self, others: &[&Self]) {
-        let ours = self.groups.as_flattened_mut();
+        let ours = &mut *self.blocks;
         for some in others.chunks(AT_ONCE) {
             // Taking one twice does no harm.
-            let bytes = |at: usize| some[at % some.len()].as_bytes();
+            let blocks = |at: usize| &*some[at % some.len()].blocks;
             match some {
-                [_] | [_, _] => vectorized!(raise_all::<2>(ours, std::array::from_fn(bytes))),
-                _ => vectorized!(raise_all::<AT_ONCE>(ours, std::array::from_fn(bytes))),
+                [_] | [_, _] => vectorized!(raise_all::<2>(ours, std::array::from_fn(blocks))),
+                _ => vectorized!(raise_all::<AT_ONCE>(ours, std::array::from_fn(blocks))),
             }
         }
         *self.count.get_mut() = UNCOUNTED;
     }
 
-    pub fn highest_rank(&self) -> u8 {
-        let highest = |[a, b, c, d]: [u8; 4]| a.max(b).max(c.max(d));
-        vectorized!(self.groups.iter().fold(0, |all, &group| highest(unpack(group)).max(all)))
-    }
-
-    fn census(&self) -> Census {
-        // Eight registers to a word, so that the loop below is one of whole vectors.
-        let (bytes, mut words) = (self.as_bytes(), [0; REGISTERS / 8]);
-        let word_at = |at| u64::from_le_bytes(*bytes[at..].first_chunk().expect("it is within"));
-        let [most @ .., last] = &mut words;
-        most.iter_mut().enumerate().for_each(|(at, word)| *word = word_at(6 * at));
-        *last = word_at(DENSE_LEN - 8) >> 16;
-        vectorized!(census_of(&words))
-    }
-
+    #[inline]
     pub fn count(&self) -> u64 {
-        if self.count.load(Relaxed) == UNCOUNTED {
-            self.count.store(estimate(&self.census()), Relaxed);
+        match self.count.load(Relaxed) {
+            UNCOUNTED => self.recount(),
+            count => count,
         }
-        self.count.load(Relaxed)
+    }
+
+    #[inline(never)]
+    fn recount(&self) -> u64 {
+        let count = estimate(&vectorized!(census_of(&self.blocks)));
+        self.count.store(count, Relaxed);
+        count
     }
 }
 
 impl Clone for Dense {
     fn clone(&self) -> Self {
-        Self { groups: self.groups.clone(), count: self.count.load(Relaxed).into() }
+        Self { blocks: self.blocks.clone(), count: self.count.load(Relaxed).into() }
     }
 }

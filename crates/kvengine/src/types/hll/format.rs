@@ -1,8 +1,9 @@
 //! Redis's string form of a HyperLogLog.
 //!
 //! The header is `HYLL`, an encoding byte, three unused bytes, and a cached
-//! count whose top bit marks it as stale. A dense body is the packed registers.
-//! A sparse body is a sequence of runs that covers every register:
+//! count whose top bit marks it as stale. A dense body is the registers at six bits
+//! each, lowest bits first. A sparse body is a sequence of runs that covers every
+//! register:
 //!
 //! | Bits | Run |
 //! | --- | --- |
@@ -14,6 +15,7 @@ use super::dense::Dense;
 use super::{Encoding, Hll, RANK_MAX, REGISTERS};
 
 const HEADER_LEN: usize = 16;
+const DENSE_LEN: usize = REGISTERS * 6 / 8;
 const DENSE: u8 = 0;
 const SPARSE: u8 = 1;
 /// Redis's default for `hll-sparse-max-bytes`.
@@ -35,6 +37,16 @@ fn header(encoding: u8) -> Vec<u8> {
     [*b"HYLL", [encoding, 0, 0, 0], [0; 4], [0, 0, 0, 0x80]].concat()
 }
 
+#[inline]
+fn pack([a, b, c, d]: [u8; 4]) -> [u8; 3] {
+    [a | b << 6, b >> 2 | c << 4, c >> 4 | d << 2]
+}
+
+#[inline]
+fn unpack(&[a, b, c]: &[u8; 3]) -> [u8; 4] {
+    [a & 63, (a >> 6 | b << 2) & 63, (b >> 4 | c << 4) & 63, c >> 2]
+}
+
 fn push_zeros(bytes: &mut Vec<u8>, run: usize) {
     match run {
         0 => {}
@@ -47,8 +59,8 @@ impl Hll {
     /// The string that Redis would hold, with its cached count marked stale.
     pub fn to_bytes(&self) -> Vec<u8> {
         self.to_sparse_bytes().unwrap_or_else(|| {
-            let mut dense = self.clone();
-            [&header(DENSE), dense.dense_mut().as_bytes()].concat()
+            let body: Vec<_> = self.clone().dense_mut().fours().map(pack).collect();
+            [&header(DENSE), body.as_flattened()].concat()
         })
     }
 
@@ -79,11 +91,12 @@ impl Hll {
                 Self::from_runs(body).ok_or(InvalidHll::Corrupt)
             }
             Some(([b'H', b'Y', b'L', b'L', DENSE, ..], body)) => {
-                let dense = Dense::from_bytes(body.try_into().or(Err(InvalidHll::NotHll))?);
-                if dense.highest_rank() > RANK_MAX {
+                let body: &[u8; DENSE_LEN] = body.try_into().or(Err(InvalidHll::NotHll))?;
+                let fours = body.as_chunks().0.iter().map(unpack);
+                if fours.clone().flatten().fold(0, u8::max) > RANK_MAX {
                     return Err(InvalidHll::Corrupt);
                 }
-                Ok(Self(Encoding::Dense(Box::new(dense))))
+                Ok(Self(Encoding::Dense(Box::new(Dense::from_fours(fours)))))
             }
             _ => Err(InvalidHll::NotHll),
         }

@@ -4,11 +4,12 @@
 mod dense;
 mod estimate;
 mod format;
-mod union;
 
 use std::fmt;
 
-use self::dense::{DENSE_LEN, Dense};
+use smallvec::SmallVec;
+
+use self::dense::Dense;
 use self::estimate::{Census, estimate, murmur64a};
 pub use self::format::InvalidHll;
 use super::storage::ints::Ints;
@@ -43,6 +44,11 @@ enum Encoding {
 fn find_sparse(ints: &Ints, index: u16) -> (usize, u8) {
     let (at, found) = ints.ceiling(u64::from(index) << 8);
     (at, found.filter(|found| found >> 8 == u64::from(index)).map_or(0, |found| found as u8))
+}
+
+#[inline(never)]
+fn estimate_sparse(ints: &Ints) -> u64 {
+    estimate(&ints.fold(0, Census::default(), |census, entry| census.with_raised(entry as u8)))
 }
 
 impl Hll {
@@ -128,9 +134,7 @@ impl Hll {
         match &self.0 {
             Encoding::Dense(dense) => dense.count(),
             Encoding::Sparse(ints) if ints.len() <= UNCORRECTED_LEN_MAX => ints.len() as u64,
-            Encoding::Sparse(ints) => {
-                estimate(&ints.fold(0, Census::default(), |it, entry| it.with_raised(entry as u8)))
-            }
+            Encoding::Sparse(ints) => estimate_sparse(ints),
         }
     }
 
@@ -147,7 +151,8 @@ impl Hll {
 
     /// The sketch of the elements in all of `sketches`, sooner than by adding each in turn.
     pub fn union_of<'a>(sketches: impl IntoIterator<Item = &'a Self>) -> Self {
-        let (mut union, mut dense, mut sparse) = (Self::new(), Vec::new(), Vec::new());
+        let (mut union, mut dense, mut sparse) =
+            (Self::new(), SmallVec::<[_; 32]>::new(), Vec::new());
         for sketch in sketches {
             match &sketch.0 {
                 Encoding::Dense(registers) => dense.push(&**registers),
@@ -185,7 +190,7 @@ impl Hll {
 
     #[cold]
     fn make_dense(&mut self) {
-        let mut dense = Box::new(Dense::from_bytes(&[0; DENSE_LEN]));
+        let mut dense = Box::new(Dense::new());
         self.registers().for_each(|(index, rank)| _ = dense.raise(index.into(), rank));
         self.0 = Encoding::Dense(dense);
     }

@@ -105,6 +105,7 @@ impl Ints {
     }
 
     /// The index of a value, or else where it would go.
+    #[inline]
     pub fn search(&self, value: u64) -> Result<usize, usize> {
         with_values!(self, values => values.binary_search_by_key(&value, widen))
     }
