@@ -30,7 +30,7 @@ const TYPES: &[Row] = &[
     ("200,000 sets of 10 ids", 2 * M, |to, count| to.fill(0..count, |n| words!["SADD", format!("voted:{}", n / 10), data::uniform(n, 10 * M)])),
     ("100 page bitmaps, 10,000 of 100M users each", M, |to, count| to.fill(0..count, |n| words!["SETBIT", format!("uv:{}", n % 100), data::uniform(n, 100 * M), 1])),
     ("10,000 page bitmaps, 100 of 10M users each (peers: hashes)", M, small_pages),
-    ("5 bitmaps with half of 100M ids, per 8 ids", 5 * 12_500 * K, dense_bitmaps),
+    ("15 bitmaps with half of 100M ids, per 8 ids", 15 * 12_500 * K, dense_bitmaps),
     ("5,000 HLLs of 4,000, per HLL", 5 * K, |to, count| sketches(to, count, 4 * K)),
     ("20,000 HLLs of 100, per HLL", 20 * K, |to, count| sketches(to, count, 100)),
 ];
@@ -70,7 +70,8 @@ fn small_pages(to: &Contender, count: u64) -> Result<()> {
 }
 
 fn dense_bitmaps(to: &Contender, bytes: u64) -> Result<()> {
-    (0..5).try_for_each(|day| to.fill_bits(&format!("day{day}"), bytes / 5, day))
+    const EACH: u64 = 12_500 * K;
+    (0..bytes / EACH).try_for_each(|day| to.fill_bits(&format!("day{day}"), EACH, day))
 }
 
 fn sketches(to: &Contender, count: u64, size: u64) -> Result<()> {
