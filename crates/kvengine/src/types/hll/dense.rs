@@ -65,9 +65,9 @@ fn raise_all<const N: usize>(ours: &mut [Block; BLOCKS], theirs: [&[Block; BLOCK
 #[inline(always)]
 fn census_of(blocks: &[Block; BLOCKS]) -> Census {
     let mut all = [[[0; COLUMNS]; 4]; BLOCKS];
-    for (rows, block) in all.iter_mut().zip(blocks) {
+    for ([a, b, c, d], block) in all.iter_mut().zip(blocks) {
         for at in 0..COLUMNS {
-            [rows[0][at], rows[1][at], rows[2][at], rows[3][at]] = unpack(column(block, at));
+            [a[at], b[at], c[at], d[at]] = unpack(column(block, at));
         }
     }
     let ranks = all.as_flattened().as_flattened();
