@@ -29,7 +29,7 @@ end
 
 -- Turns. The first client in the queue has the turn, for as long as the lease lasts.
 
--- Its first three, which is all that matters.
+-- The holder, its successor, and whether a third waits.
 local line = (is_commit or turn ~= '') and call('LRANGE', queue, '0', '2') or {}
 
 local function pass_turn(is_requeued)
@@ -43,7 +43,7 @@ end
 
 local wants_turn = turn == 'take' or turn == 'woken'
 if turn == 'release' or (line[1] ~= client and (line[1] or wants_turn)) then
-  -- They mean nothing after a restart or a failover, and are not worth a sync.
+  -- Turns mean nothing after a restart or a failover, and are not worth a sync.
   redis.set_repl(redis.REPL_NONE)
   if line[1] and line[1] ~= client and call('EXISTS', lease) == 0 then
     pass_turn()

@@ -70,19 +70,22 @@ fn clients_that_never_pause_lose_no_update_and_starve_no_long_operation() {
 
 #[test]
 #[ignore = "needs Valkey"]
-fn clients_that_stop_leave_no_place_in_the_queue_for_others_to_wait_behind() {
+fn a_client_keeps_its_place_behind_two_others_and_gives_it_up_when_no_call_comes() {
+    const QUEUE: &str = "tally:{test/a}:queue";
     let server = valkey();
-    let clients = [(); 5].map(|()| connect(&server.url(), PATIENT));
-    thread::scope(|scope| {
-        for db in &clients {
-            scope.spawn(move || (0..200).for_each(|_| _ = increment(db, "a").unwrap()));
-        }
+    let [db, other] = [(); 2].map(|()| connect(&server.url(), PATIENT));
+    assert_eq!([increment(&db, "a"), increment(&other, "a")], [Ok(1), Ok(2)]);
+    // It loses to the other's commit, and so asks for a turn. While it has that, two more queue up.
+    let meddler = parking_lot::Mutex::new(server.connect().unwrap());
+    let committed = submit(&db, "a", move |_, writes| {
+        redis::cmd("RPUSHX").arg((QUEUE, "x", "y")).exec(&mut *meddler.lock()).unwrap();
+        writes.set_add(b"set", b"member");
     });
+    committed.wait().unwrap();
     let calls: String = server.call(&["INFO", "commandstats"]).unwrap();
-    assert!(calls.contains("cmdstat_lmove"), "no client kept its place");
-    let waiting = || server.call::<u64>(&["LLEN", "tally:{test/a}:queue"]).unwrap();
-    wait_until("the queue is empty", || waiting() == 0).unwrap();
-    assert_eq!(count(&clients[0], "a"), Ok(1000));
+    assert!(calls.contains("cmdstat_lmove"), "it did not keep its place");
+    let queue = || server.call::<Vec<String>>(&["LRANGE", QUEUE, "0", "-1"]).unwrap();
+    wait_until("only the others wait", || queue() == ["x", "y"]).unwrap();
 }
 
 #[test]
