@@ -145,31 +145,54 @@ impl Bucket {
         tag: u8,
         mut accept: impl FnMut(Record<'a>) -> Option<T>,
     ) -> Option<(Slot, T)> {
-        let (len, mut first, mut skipped) = (self.len(), 0, 0);
-        if len == 0 {
-            return None;
+        match self.len() {
+            0 => None,
+            1..=WIDE => self.find_in_window(Slot::FIRST, tag, &mut accept),
+            _ => self.find_in_each_window(tag, accept),
         }
+    }
+
+    #[inline(never)]
+    fn find_in_each_window<'a, T>(
+        &'a self,
+        tag: u8,
+        mut accept: impl FnMut(Record<'a>) -> Option<T>,
+    ) -> Option<(Slot, T)> {
+        let mut first = Slot::FIRST;
         loop {
-            let window = self.window(first);
-            let mut matches = window.matching(len - first, tag);
-            while matches != 0 {
-                let at = matches.trailing_zeros() as usize;
-                let offset = match self.shared_len() {
-                    0 => skipped + window.total_length(at),
-                    len => (first + at) * len,
-                };
-                let slot = Slot { index: first + at, offset };
-                if let Some(found) = accept(self.record(slot)) {
-                    return Some((slot, found));
-                }
-                matches &= matches - 1;
+            let found = self.find_in_window(first, tag, &mut accept);
+            if found.is_some() || first.index + WIDE >= self.len() {
+                return found;
             }
-            first += WIDE;
-            if first >= len {
-                return None;
-            }
-            skipped += window.total_length(WIDE);
+            let offset = first.offset + self.window(first.index).total_length(WIDE);
+            first = Slot { index: first.index + WIDE, offset };
         }
+    }
+
+    #[inline(always)]
+    fn find_in_window<'a, T>(
+        &'a self,
+        first: Slot,
+        tag: u8,
+        accept: &mut impl FnMut(Record<'a>) -> Option<T>,
+    ) -> Option<(Slot, T)> {
+        let window = self.window(first.index);
+        let mut matches = window.matching(self.len() - first.index, tag);
+        while matches != 0 {
+            let at = matches.trailing_zeros() as usize;
+            let (offset, [tag, len]) = match self.shared_len() {
+                0 => (first.offset + window.total_length(at), window.pair(at)),
+                len => ((first.index + at) * len, [window.pair(at)[0], len as u8]),
+            };
+            let bytes = &self.0[..self.0.len() - offset];
+            if let Some(found) =
+                accept(Record { tag, bytes: &bytes[bytes.len() - usize::from(len)..] })
+            {
+                return Some((Slot { index: first.index + at, offset }, found));
+            }
+            matches &= matches - 1;
+        }
+        None
     }
 
     /// The slot of a record, or of the end.

@@ -17,7 +17,11 @@ use super::segmented::Segmented;
 ///
 /// It uses the high bits of a hash, which leaves the low ones for tags.
 #[derive(Clone)]
-pub struct Spiral<B, const LOAD: usize>(Segmented<B>);
+pub struct Spiral<B, const LOAD: usize> {
+    buckets: Segmented<B>,
+    /// That of the shallower leaves. It is kept because some processors are slow to find it.
+    depth: u32,
+}
 
 /// Takes a fraction x to nearly 2^x - 1, as x - 0.3435 x (1 - x).
 #[inline]
@@ -37,59 +41,62 @@ impl<B: Default, const LOAD: usize> Spiral<B, LOAD> {
     pub fn with_capacity(len: usize) -> Self {
         let mut buckets = Segmented::default();
         (0..len.div_ceil(LOAD).max(1)).for_each(|_| buckets.push(B::default()));
-        Self(buckets)
+        Self { depth: buckets.len().ilog2(), buckets }
     }
 
     #[inline]
     fn node_of(&self, path: u32) -> u64 {
-        let count = self.0.len() as u64;
-        let deeper = (1 << 32 | u64::from(path)) >> (31 - (count | 1).ilog2());
+        let count = self.buckets.len() as u64;
+        let deeper = (1 << 32 | u64::from(path)) >> (31 - self.depth);
         deeper >> u32::from(deeper >= 2 * count)
     }
 
     #[inline]
     fn place(&self, hash: u32) -> usize {
-        if self.0.len() == 1 { 0 } else { place_of(self.node_of(path_of(hash))) }
+        place_of(self.node_of(path_of(hash)))
     }
 
     #[inline]
     pub fn bucket(&self, hash: u32) -> &B {
-        &self.0[self.place(hash)]
+        &self.buckets[self.place(hash)]
     }
 
     #[inline]
     pub fn bucket_mut(&mut self, hash: u32) -> &mut B {
         let place = self.place(hash);
-        &mut self.0[place]
+        &mut self.buckets[place]
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &B> {
-        self.0.iter()
+        self.buckets.iter()
     }
 
     pub fn random(&self) -> &B {
-        &self.0[fastrand::usize(..self.0.len())]
+        &self.buckets[fastrand::usize(..self.buckets.len())]
     }
 
     /// Adds a bucket if `len` elements call for it. `split` takes out of a
     /// bucket the elements that move. If it did, it gives the next to split.
     #[inline]
     pub fn grow(&mut self, len: usize, split: impl FnOnce(&mut B, Split) -> B) -> Option<&B> {
-        let count = self.0.len();
+        let count = self.buckets.len();
         (len > count * LOAD).then(|| {
-            let moved = split(&mut self.0[place_of(count as u64)], Split(1 << 31 >> count.ilog2()));
-            self.0.push(moved);
-            &self.0[place_of(count as u64 + 1)]
+            let moved =
+                split(&mut self.buckets[place_of(count as u64)], Split(1 << 31 >> self.depth));
+            self.buckets.push(moved);
+            self.depth = self.buckets.len().ilog2();
+            &self.buckets[place_of(count as u64 + 1)]
         })
     }
 
     /// Merges the newest bucket into its sibling if `len` elements are too few.
     #[inline]
     pub fn shrink(&mut self, len: usize, merge: impl FnOnce(&mut B, B)) {
-        let last = self.0.len() - 1;
+        let last = self.buckets.len() - 1;
         if len < last * LOAD / 2 {
-            let moved = self.0.swap_remove(last);
-            merge(&mut self.0[place_of(last as u64)], moved);
+            let moved = self.buckets.swap_remove(last);
+            self.depth = last.ilog2();
+            merge(&mut self.buckets[place_of(last as u64)], moved);
         }
     }
 
@@ -107,7 +114,7 @@ impl<B: Default, const LOAD: usize> Spiral<B, LOAD> {
             let node = self.node_of(path);
             let below = u32::MAX >> node.ilog2();
             let unseen = Unseen(if path & below == 0 { 0 } else { path });
-            seen += visit(&self.0[place_of(node)], unseen).max(1);
+            seen += visit(&self.buckets[place_of(node)], unseen).max(1);
             path = (path | below).wrapping_add(1);
             if path == 0 || seen >= count {
                 return path.reverse_bits().into();

@@ -108,7 +108,7 @@ impl ZSet {
             Encoding::Small(bucket) => {
                 Elements::SHORT.find(bucket, small_tag(member), member).map(|f| decode_score(f.1))
             }
-            Encoding::Large(tree) => tree.find(tree.hash(member), member).map(|f| f.score),
+            Encoding::Large(tree) => tree.score(member),
         }
     }
 

@@ -161,6 +161,11 @@ impl Tree {
         })
     }
 
+    #[inline(never)]
+    pub fn score(&self, member: &[u8]) -> Option<f64> {
+        self.find(self.hash(member), member).map(|found| found.score)
+    }
+
     /// Gives a member a score, in place of the one it was `found` with.
     pub fn set(&mut self, hash: u32, found: Option<Found>, member: &[u8], score: f64) {
         let leaves = &mut self.leaves;
