@@ -33,10 +33,10 @@ impl<'a> Window<'a> {
     /// The window at the start of `bytes`, in a bucket of `count` records.
     #[inline(always)]
     pub fn new(bytes: &'a [u8], count: usize) -> Self {
-        if count <= NARROW {
-            Self::Narrow(bytes.first_chunk().expect("the pairs are padded"))
-        } else {
-            Self::Wide(bytes.first_chunk().expect("the pairs are padded"))
+        match bytes.first_chunk() {
+            // Sooner than need be, so that the buckets of a large table all take the same branch.
+            Some(wide) if count > NARROW * 2 / 3 => Self::Wide(wide),
+            _ => Self::Narrow(bytes.first_chunk().expect("the pairs are padded")),
         }
     }
 
