@@ -93,6 +93,8 @@ fn fill<T: Default>(inserts: u32, insert: impl Fn(&mut T, u32)) -> Outcome<Strin
 }
 
 fn tide<T: Default>(insert: impl Fn(&mut T, u32), remove: impl Fn(&mut T, u32)) -> Outcome<String> {
+    // As in the server, where another thread hands freed pages back to the system.
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 3_600_000);
     let mut collection = T::default();
     let up = slowest(12 * M, |number| insert(&mut collection, number));
     let down = slowest(12 * M, |number| remove(&mut collection, number));

@@ -24,6 +24,12 @@ const RELEASE_INTERVAL: Duration = Duration::from_millis(500);
 /// A busy server soon needs again what it has just freed, unless it is this much.
 const RELEASED_BYTES_MIN: u64 = 64 << 20;
 
+/// Left to itself, the allocator hands back all that is due in the course of some thread's `free`,
+/// which then holds a partition's lock for tens of milliseconds. So nothing falls due for an hour,
+/// and it is handed back from here long before.
+const PURGE_DELAY_MS: std::ffi::c_long = 3_600_000;
+const PURGE_INTERVAL_MAX: Duration = Duration::from_secs(5);
+
 /// Counts the times that every thread has been asked to give up its free pages.
 static RELEASES: AtomicU64 = AtomicU64::new(0);
 
@@ -39,6 +45,7 @@ pub fn release_if_asked() {
 /// Decides when freed memory goes back to the system.
 struct Releaser {
     looked_at: Instant,
+    purged_at: Instant,
     used: u64,
     was_idle: bool,
     /// For how many more looks pages that the threads give up are handed back.
@@ -50,16 +57,17 @@ impl Releaser {
         if self.looked_at.elapsed() < RELEASE_INTERVAL {
             return;
         }
-        if self.purges > 0 {
+        if self.purges > 0 || self.purged_at.elapsed() > PURGE_INTERVAL_MAX {
             // This is the slow part, so it stays off the threads that serve.
             mimalloc::collect(true);
+            self.purged_at = Instant::now();
         }
         let (is_idle, mut purges) = (used == self.used, self.purges.saturating_sub(1));
         if (is_idle && !self.was_idle) || used + RELEASED_BYTES_MIN < self.used {
             RELEASES.fetch_add(1, Relaxed);
             purges = 2;
         }
-        *self = Self { looked_at: Instant::now(), used, was_idle: is_idle, purges };
+        *self = Self { looked_at: Instant::now(), used, was_idle: is_idle, purges, ..*self };
     }
 }
 
@@ -69,8 +77,10 @@ pub fn watch(engine: Option<Engine>, max_bytes: u64) -> std::io::Result<Arc<resp
     memory.max.store(max_bytes, Relaxed);
     let watched = Arc::clone(&memory);
     thread::Builder::new().name("memory".into()).spawn(move || {
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY_MS);
+        let now = Instant::now();
         let mut releaser =
-            Releaser { looked_at: Instant::now(), used: 0, was_idle: false, purges: 0 };
+            Releaser { looked_at: now, purged_at: now, used: 0, was_idle: false, purges: 0 };
         loop {
             let (used, max) = (ALLOCATOR.allocated() as u64, watched.max.load(Relaxed));
             watched.used.store(used, Relaxed);
