@@ -9,11 +9,20 @@ const CHUNK_BYTES: usize = WORDS * 8;
 
 impl Bitmap {
     /// How many ones a Redis string has, without making a bitmap of it.
+    ///
+    /// ```
+    /// let bytes = Vec::from_iter(0..=200);
+    /// assert_eq!(kvengine::types::Bitmap::count_in_bytes(&bytes), 735);
+    /// ```
     pub fn count_in_bytes(bytes: &[u8]) -> u64 {
-        let (words, rest) = bytes.as_chunks();
-        let ones = |word: &[u8; 8]| u64::from(u64::from_ne_bytes(*word).count_ones());
-        let in_words: u64 = vectorized!(words.iter().map(ones).sum());
-        in_words + rest.iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>()
+        // Memory serves several runs at once faster than one.
+        let (words, run) = (bytes.as_chunks().0, bytes.len() / 32);
+        let [a, b, c, d] = [0, 1, 2, 3].map(|at| &words[at * run..][..run]);
+        let ones = |word: [u8; 8]| u64::from(u64::from_ne_bytes(word).count_ones());
+        let in_runs: u64 = vectorized!(
+            (0..run).map(|at| ones(a[at]) + ones(b[at]) + ones(c[at]) + ones(d[at])).sum()
+        );
+        in_runs + bytes[32 * run..].iter().map(|byte| u64::from(byte.count_ones())).sum::<u64>()
     }
 
     /// The ones of a Redis string.
