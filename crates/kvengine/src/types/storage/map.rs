@@ -15,8 +15,8 @@ const RUN_LEN: usize = 32;
 /// Bounds what a damaged [`Arrangement`] can allocate. A longer map still loads.
 const ARRANGED_LEN_MAX: u64 = 1 << 28;
 
-/// How many entries the directory is sized for. While a map fits a cache, its time goes on tags that
-/// match by chance, so its buckets are kept shorter, for half a byte more an entry.
+/// How many entries the directory is sized for. While a map fits a cache its buckets are kept
+/// shorter, so that fewer tags match by chance, for about half a byte more an entry.
 #[inline]
 fn room_for(len: usize) -> usize {
     len + len.min(CACHED_LEN_MAX) * 5 / 8
