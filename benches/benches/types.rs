@@ -2,6 +2,8 @@
 //!
 //! Names are `type/operation/contender/size`. Point operations are timed in
 //! batches of random keys; one `churn` is a removal and an insertion.
+//! A batch is copied before the clock starts, so that its keys are in the
+//! cache, as those of a request are.
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
@@ -11,7 +13,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use cardinality_estimator::CardinalityEstimator;
-use criterion::{Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
+use criterion::{BatchSize, Criterion, SamplingMode, Throughput, criterion_group, criterion_main};
 use fastrand::Rng;
 use kvengine::types::{Bitmap, Hash, Hll, Set, Table, ZSet};
 use roaring::RoaringBitmap;
@@ -39,7 +41,7 @@ fn id(number: usize) -> u32 {
 }
 
 /// Times operations on a collection that `insert` fills with `len` keys.
-fn points<T: Default, K>(
+fn points<T: Default, K: Clone>(
     criterion: &mut Criterion,
     (kind, contender): (&str, &str),
     key: fn(usize) -> K,
@@ -57,15 +59,20 @@ fn points<T: Default, K>(
         for (name, operation) in [("update", insert)].iter().chain(operations) {
             let mut group = criterion.benchmark_group(format!("{kind}/{name}"));
             group.throughput(Throughput::Elements(BATCH as u64)).sampling_mode(SamplingMode::Flat);
-            let mut step = 0;
+            let (mut start, mut step) = (0, 0);
             group.bench_function(format!("{contender}/{len}"), |bencher| {
                 let (collection, probes) = &mut *fixture;
-                bencher.iter(|| {
-                    for key in &probes[step % probes.len()..][..BATCH] {
+                let copy_batch = || {
+                    start = (start + BATCH) % probes.len();
+                    probes[start..][..BATCH].to_vec()
+                };
+                let run = |keys: &mut Vec<K>| {
+                    for key in keys {
                         step += 1;
                         black_box(operation(collection, key, scramble(step)));
                     }
-                });
+                };
+                bencher.iter_batched_ref(copy_batch, run, BatchSize::PerIteration);
             });
         }
     }

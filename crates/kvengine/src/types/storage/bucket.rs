@@ -180,15 +180,13 @@ impl Bucket {
         let mut matches = window.matching(self.len() - first.index, tag);
         while matches != 0 {
             let at = matches.trailing_zeros() as usize;
-            let (offset, [tag, len]) = match self.shared_len() {
-                0 => (first.offset + window.total_length(at), window.pair(at)),
-                len => ((first.index + at) * len, [window.pair(at)[0], len as u8]),
+            let offset = match self.shared_len() {
+                0 => first.offset + window.total_length(at),
+                len => (first.index + at) * len,
             };
-            let bytes = &self.0[..self.0.len() - offset];
-            if let Some(found) =
-                accept(Record { tag, bytes: &bytes[bytes.len() - usize::from(len)..] })
-            {
-                return Some((Slot { index: first.index + at, offset }, found));
+            let slot = Slot { index: first.index + at, offset };
+            if let Some(found) = accept(self.record(slot)) {
+                return Some((slot, found));
             }
             matches &= matches - 1;
         }
@@ -198,6 +196,9 @@ impl Bucket {
     /// The slot of a record, or of the end.
     #[inline]
     pub fn slot(&self, index: usize) -> Slot {
+        if index == self.len() {
+            return self.end();
+        }
         if let len @ 1.. = self.shared_len() {
             return Slot { index, offset: index * len };
         }
@@ -343,6 +344,8 @@ impl Bucket {
     }
 
     /// Takes out the records that `moves` picks. Their order is not kept.
+    // Inlined, its array would make every insertion probe the stack.
+    #[inline(never)]
     pub fn extract(&mut self, moves: impl Fn(Record) -> bool) -> Self {
         let old = std::mem::take(self);
         // Sorted into two ends of one array, with no branch to mispredict.

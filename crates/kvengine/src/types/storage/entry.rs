@@ -63,12 +63,15 @@ impl<const USUAL: usize> Entries<USUAL> {
         } else if record.bytes[0] != LONG_MARK {
             record.bytes[1..].split_at(record.bytes[0].into())
         } else {
-            self.read_long(record)
+            self.read_long(record.bytes)
         }
     }
 
-    fn read_long(&self, record: Record) -> Entry<'_> {
-        let (long, number) = self.0.as_ref().zip(long_number(record)).expect("a long entry");
+    // Given a whole record, it would make every caller's loop keep one in memory.
+    #[cold]
+    fn read_long(&self, bytes: &[u8]) -> Entry<'_> {
+        let number = long_number(Record { tag: 0, bytes });
+        let (long, number) = self.0.as_ref().zip(number).expect("a long entry");
         let (key_len, bytes) = &long.entries[number];
         bytes.split_at(*key_len)
     }

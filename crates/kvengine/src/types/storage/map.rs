@@ -15,13 +15,6 @@ const RUN_LEN: usize = 32;
 /// Bounds what a damaged [`Arrangement`] can allocate. A longer map still loads.
 const ARRANGED_LEN_MAX: u64 = 1 << 28;
 
-/// How many entries the directory is sized for. While a map fits a cache its buckets are kept
-/// shorter, so that fewer tags match by chance, for about half a byte more an entry.
-#[inline]
-fn room_for(len: usize) -> usize {
-    len + len.min(CACHED_LEN_MAX) * 5 / 8
-}
-
 /// What decides the order of a scan. A map that is given it first takes the entries of that scan
 /// one bucket after another, several times faster than in any other order.
 #[derive(Clone, Copy)]
@@ -210,7 +203,7 @@ impl<const USUAL: usize> Map<USUAL> {
 
     #[cold]
     fn rebuild(&mut self, hasher: Hasher, capacity: usize) {
-        let buckets = Spiral::with_capacity(room_for(capacity));
+        let buckets = Spiral::with_capacity(capacity);
         let mut large =
             Self::Large(Box::new(Large { buckets, entries: Entries::default(), len: 0, hasher }));
         for (key, value) in self.iter() {
@@ -230,7 +223,7 @@ impl<const USUAL: usize> Map<USUAL> {
                 large.entries.release(bucket, slot);
                 bucket.swap_remove(slot);
                 large.len -= 1;
-                large.buckets.shrink(room_for(large.len), |bucket, other| bucket.append(&other));
+                large.buckets.shrink(large.len, |bucket, other| bucket.append(&other));
             }
         }
         true
@@ -281,7 +274,7 @@ impl<const USUAL: usize> Map<USUAL> {
 impl<const USUAL: usize> Large<USUAL> {
     #[inline]
     fn grow(&mut self) {
-        let next = self.buckets.grow(room_for(self.len), |bucket, split| {
+        let next = self.buckets.grow(self.len, |bucket, split| {
             bucket.extract(|record| split.moves(self.hasher.hash(self.entries.read(record).0)))
         });
         next.map(Bucket::prefetch_all);
@@ -312,10 +305,11 @@ impl<'a, B: Iterator<Item = &'a Bucket>, const USUAL: usize> Iterator for Iter<'
     fn fold<T, F: FnMut(T, Entry<'a>) -> T>(mut self, mut folded: T, mut step: F) -> T {
         let mut records = self.records;
         loop {
+            let next = self.buckets.next().inspect(|bucket| bucket.prefetch::<6>());
             for record in records {
                 folded = step(folded, self.entries.read(record));
             }
-            let Some(bucket) = self.buckets.next() else { return folded };
+            let Some(bucket) = next else { return folded };
             records = bucket.records();
         }
     }

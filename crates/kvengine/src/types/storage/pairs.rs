@@ -40,14 +40,6 @@ impl<'a> Window<'a> {
         }
     }
 
-    #[inline(always)]
-    pub fn pair(self, at: usize) -> [u8; 2] {
-        match self {
-            Self::Narrow(bytes) => bytes.as_chunks().0[at % NARROW],
-            Self::Wide(bytes) => bytes.as_chunks().0[at % WIDE],
-        }
-    }
-
     /// A bit for each of the first `count` pairs, at least one, that has this tag.
     #[inline(always)]
     pub fn matching(self, count: usize, tag: u8) -> u64 {

@@ -70,13 +70,20 @@ impl<T> Index<usize> for Segmented<T> {
 
     #[inline]
     fn index(&self, index: usize) -> &T {
-        &self.segments[index / SEGMENT_LEN][index % SEGMENT_LEN]
+        match &*self.segments {
+            // Its address can load while the index is still being worked out.
+            [only] => &only[index],
+            segments => &segments[index / SEGMENT_LEN][index % SEGMENT_LEN],
+        }
     }
 }
 
 impl<T> IndexMut<usize> for Segmented<T> {
     #[inline]
     fn index_mut(&mut self, index: usize) -> &mut T {
-        &mut self.segments[index / SEGMENT_LEN][index % SEGMENT_LEN]
+        match &mut *self.segments {
+            [only] => &mut only[index],
+            segments => &mut segments[index / SEGMENT_LEN][index % SEGMENT_LEN],
+        }
     }
 }
