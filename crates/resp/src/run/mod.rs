@@ -50,10 +50,10 @@ impl Turn {
         Self { ticket, commands: 0, handles, waker, words: Vec::new(), requests: Vec::new() }
     }
 
-    /// Waits until the turn's replies may be shown, or gives the error to send in their place.
-    pub fn finish(&mut self, shared: &Shared) -> Option<Error> {
+    /// Gives the ticket that the turn's replies must wait for.
+    pub fn finish(&mut self, shared: &Shared) -> Ticket {
         shared.stats.commands.fetch_add(std::mem::take(&mut self.commands), Relaxed);
-        std::mem::take(&mut self.ticket).wait().err().map(|error| Error::coded(&error))
+        std::mem::take(&mut self.ticket)
     }
 }
 

@@ -6,6 +6,7 @@ use std::{
     time::Instant,
 };
 
+use kvengine::StoreError;
 use mio::event::Event;
 
 use super::{Client, Limits, Shared};
@@ -161,24 +162,25 @@ impl Connection {
         if self.session.is_closing { &[] } else { &scratch[..len] }
     }
 
-    /// After a `failure` of the log, each of this turn's replies becomes that error.
+    /// After a failure of the log, each of this turn's replies becomes that error.
     #[inline]
-    fn retract(&mut self, failure: Option<&Error>) {
-        if let Some(error) = failure {
+    fn retract(&mut self, synced: &Result<(), StoreError>) {
+        if let Err(failure) = synced {
+            let error = &Error::coded(failure);
             self.out.bytes.truncate(self.turn_start);
             self.out.each(0..self.session.replies, |out, _| out.error(error));
         }
     }
 
     /// Moves the replies to a client that has no socket.
-    pub fn hand_over(&mut self, failure: Option<&Error>, replies: &mut Vec<u8>) {
-        self.retract(failure);
+    pub fn hand_over(&mut self, synced: &Result<(), StoreError>, replies: &mut Vec<u8>) {
+        self.retract(synced);
         replies.append(&mut self.out.bytes);
     }
 
     /// Writes replies.
-    pub fn send(&mut self, failure: Option<&Error>, now: Instant) {
-        self.retract(failure);
+    pub fn send(&mut self, synced: &Result<(), StoreError>, now: Instant) {
+        self.retract(synced);
         let (Some(stream), 1.., false) =
             (&self.session.client.stream, self.unread(), self.socket.is_full)
         else {

@@ -67,8 +67,8 @@ impl Direct {
         let mut replies = Vec::new();
         while !self.is_closed() {
             self.connection.run(&self.shared, &mut self.turn, std::mem::take(&mut bytes));
-            let failure = self.turn.finish(&self.shared);
-            self.connection.hand_over(failure.as_ref(), &mut replies);
+            let synced = self.turn.finish(&self.shared).wait();
+            self.connection.hand_over(&synced, &mut replies);
             self.shared.workers.run_queued();
             if self.connection.has_work(&self.shared) {
                 continue;

@@ -1,10 +1,13 @@
 //! One thread's connections.
 //!
-//! Invariant: a turn runs what every ready connection has sent, waits for the log once, and only
-//! then writes. So one sync covers them all, and no reply shows what a crash could undo.
+//! Invariant: a turn runs what the ready connections have sent, waits for the log once, and only
+//! then writes. So one sync covers them all, and no reply shows what a crash could undo. A full
+//! turn leaves the waiting to the log's thread, so that its sync overlaps the next turn's work.
 
 use std::{
+    collections::VecDeque,
     io::{self, ErrorKind, Write},
+    pin::Pin,
     sync::{
         Arc,
         atomic::{
@@ -12,11 +15,12 @@ use std::{
             Ordering::{AcqRel, Relaxed},
         },
     },
-    task::{Wake, Waker},
+    task::{self, Wake, Waker},
     time::{Duration, Instant},
 };
 
 use crossbeam::queue::SegQueue;
+use kvengine::{StoreError, Ticket};
 use mio::{
     Events, Interest, Poll, Token,
     net::{TcpListener, TcpStream},
@@ -30,6 +34,8 @@ const INBOX: Token = Token(usize::MAX);
 const LISTENER: Token = Token(usize::MAX - 1);
 /// The most that one connection is read in a turn.
 const READ_BYTES_MAX: usize = 128 << 10;
+/// A turn that has taken this long is full. Shorter ones would cost more in syncs than they overlap.
+const FULL_TURN: Duration = Duration::from_millis(1);
 const SWEEP_INTERVAL: Duration = Duration::from_millis(250);
 /// How long a shutdown waits for clients to take their replies.
 const FAREWELL: Duration = Duration::from_secs(5);
@@ -73,8 +79,11 @@ pub struct EventLoop {
     /// By token.
     connections: Vec<Option<Connection>>,
     vacant: Vec<usize>,
-    /// The connections to serve in the coming turn.
-    ready: Vec<usize>,
+    /// The connections to serve in the coming turns.
+    ready: VecDeque<usize>,
+    /// Full turns whose replies wait for the log, oldest first. Their connections count as
+    /// scheduled, so they take no other turn meanwhile.
+    held: Vec<(Ticket, Vec<usize>)>,
     /// Those that wait for a result from another thread.
     waiting: Vec<usize>,
 }
@@ -100,7 +109,8 @@ impl EventLoop {
             poll,
             connections: Vec::new(),
             vacant: Vec::new(),
-            ready: Vec::new(),
+            ready: VecDeque::new(),
+            held: Vec::new(),
             waiting: Vec::new(),
         })
     }
@@ -119,7 +129,7 @@ impl EventLoop {
             let now = Instant::now();
             for event in &events {
                 match event.token() {
-                    INBOX => self.open_inbox(),
+                    INBOX => self.open_inbox(now),
                     LISTENER => self.accept(),
                     Token(token) => self.schedule(token, |connection| connection.notice(event)),
                 }
@@ -147,40 +157,65 @@ impl EventLoop {
         if self.ready.is_empty() {
             return;
         }
-        let mut ready = std::mem::take(&mut self.ready);
-        for &token in &ready {
+        let (mut served, mut is_full) = (Vec::with_capacity(self.ready.len()), false);
+        while !is_full && let Some(token) = self.ready.pop_front() {
             if let Some(connection) = &mut self.connections[token] {
                 connection.receive(&self.shared, turn, scratch, now);
+                served.push(token);
+                is_full = now.elapsed() > FULL_TURN;
             }
         }
-        let failure = turn.finish(&self.shared);
-        ready.retain(|&token| {
-            let Some(connection) = &mut self.connections[token] else { return false };
-            connection.send(failure.as_ref(), now);
+        let ticket = turn.finish(&self.shared);
+        if is_full {
+            self.held.push((ticket, served));
+            self.answer_held(now);
+        } else {
+            self.answer(&served, ticket.wait(), now);
+        }
+        self.shared.stats.busy_nanos.fetch_add(now.elapsed().as_nanos() as u64, Relaxed);
+    }
+
+    /// Answers the held turns that are durable. The inbox rings when another is.
+    fn answer_held(&mut self, now: Instant) {
+        let waker = Waker::from(Arc::clone(&self.inbox));
+        for (mut ticket, served) in std::mem::take(&mut self.held) {
+            match Pin::new(&mut ticket).poll(&mut task::Context::from_waker(&waker)) {
+                task::Poll::Ready(synced) => self.answer(&served, synced, now),
+                task::Poll::Pending => self.held.push((ticket, served)),
+            }
+        }
+    }
+
+    fn answer(&mut self, served: &[usize], synced: Result<(), StoreError>, now: Instant) {
+        for &token in served {
+            let Some(connection) = &mut self.connections[token] else { continue };
+            connection.send(&synced, now);
             if connection.is_finished() {
                 self.close(token);
-                return false;
+                continue;
             }
             if connection.starts_waiting() {
                 self.waiting.push(token);
             }
             connection.is_scheduled = connection.has_work(&self.shared);
-            connection.is_scheduled
-        });
-        self.ready = ready;
-        self.shared.stats.busy_nanos.fetch_add(now.elapsed().as_nanos() as u64, Relaxed);
+            if connection.is_scheduled {
+                self.ready.push_back(token);
+            }
+        }
     }
 
     fn schedule(&mut self, token: usize, tell: impl FnOnce(&mut Connection)) {
         let Some(Some(connection)) = self.connections.get_mut(token) else { return };
         tell(connection);
         if !std::mem::replace(&mut connection.is_scheduled, true) {
-            self.ready.push(token);
+            self.ready.push_back(token);
         }
     }
 
-    fn open_inbox(&mut self) {
+    fn open_inbox(&mut self, now: Instant) {
         self.inbox.has_rung.swap(false, AcqRel);
+        // This comes first, as a result may have arrived for a connection while it was held.
+        self.answer_held(now);
         while let Some(token) = self.waiting.pop() {
             self.schedule(token, |connection| connection.is_listed_waiting = false);
         }
@@ -196,7 +231,7 @@ impl EventLoop {
     fn sweep(&mut self, now: Instant) {
         // An earlier attempt may have found no file descriptor free.
         self.accept();
-        self.open_inbox();
+        self.open_inbox(now);
         for token in 0..self.connections.len() {
             let connection = self.connections[token].as_ref();
             if let Some(error) = connection.and_then(|it| it.overdue(&self.shared.limits, now)) {

@@ -9,6 +9,7 @@ mod generate;
 mod import;
 mod jobs;
 mod limits;
+mod slow_disk;
 
 use std::net::{SocketAddr, TcpListener};
 
