@@ -7,9 +7,6 @@ use crate::config::Config;
 use crate::record::{Known, dictionary_field, own_number};
 use crate::{Method, Site, keys};
 
-/// At a few bytes each, a day of so many views is likely to be in the cache.
-const CACHED_VIEWS_MAX: u64 = 1 << 20;
-
 impl Site {
     /// A hint that a few dozen of today's visits come next, each given as its path and its visitor.
     /// It changes no result, and lets their cache misses overlap.
@@ -22,7 +19,8 @@ impl Site {
         self.db.prefetch(&self.partition, |space| {
             let Ok(config) = Config::read(space, &self.name) else { return };
             let (method, day) = (config.settings().method, config.calendar.day(now));
-            let is_busy = Cell::new(method, day, WHOLE_SITE).row(space).views > CACHED_VIEWS_MAX;
+            let is_busy =
+                Cell::new(method, day, WHOLE_SITE).row(space).views > CACHED_LEN_MAX as u64;
             let mut fields = Vec::new();
             if space.hash_len(keys::DICTIONARY) > CACHED_LEN_MAX as u64 {
                 let field = |id| Key::default().bytes(dictionary_field(config, id, &mut [0; 16]));
