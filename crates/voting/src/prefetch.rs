@@ -30,6 +30,7 @@ impl Board {
                     articles.push((found.sequence, found.groups.into_iter().next()));
                 }
             }
+            keys.prefetch_keys(voters.iter().map(|(key, _)| key));
             keys.prefetch(voters.iter().map(|(key, user)| (key, user)));
             prefetch_places(keys, layout.rescored(), &articles);
         });
@@ -49,7 +50,7 @@ impl Board {
             keys.prefetch(
                 sequences().map(|it| (STANDINGS, Key::default().bytes(&*Id::from(it.0)))),
             );
-            keys.prefetch(sequences().map(|it| (voters_key(it, Side::Up), b"")));
+            keys.prefetch_keys(sequences().map(|it| voters_key(it, Side::Up)));
             prefetch_places(keys, layout.kept(), &articles);
         });
     }

@@ -9,6 +9,12 @@ use crate::{
 };
 
 impl Keyspace {
+    /// Starts loading these keys. Where they differ, it is a step to take before the others.
+    #[inline]
+    pub fn prefetch_keys(&self, keys: impl Iterator<Item: AsRef<[u8]>>) {
+        keys.for_each(|key| self.values.prefetch(key.as_ref()));
+    }
+
     /// Starts loading these fields of hashes, and members of sets and sorted sets, each after its key.
     #[inline]
     pub fn prefetch<K: AsRef<[u8]>, E: AsRef<[u8]>>(&self, targets: impl Iterator<Item = (K, E)>) {

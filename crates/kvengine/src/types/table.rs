@@ -15,7 +15,10 @@ use super::storage::{Quoted, glance, hash, prefetch};
 
 /// Up to here, comparing every key is quicker than hashing one.
 const UNINDEXED_LEN_MAX: usize = 8;
-const SHARD_LOAD: usize = 832;
+/// What `hashbrown` holds in 1,024 slots. A shard splits at about 1.39 times the load, just before
+/// it would have to grow.
+const SHARD_CAPACITY: usize = 896;
+const SHARD_LOAD: usize = 600;
 const SCAN_WHOLE_LEN_MAX: usize = 16;
 
 type Index = Spiral<HashTable<u32>, SHARD_LOAD>;
@@ -111,6 +114,16 @@ impl<V> Table<V> {
         index.bucket(hash).find(in_shard(hash), is_key).copied()
     }
 
+    /// Starts loading a key's entry into the cache, ahead of its use.
+    #[inline]
+    pub fn prefetch(&self, key: &[u8]) {
+        if let Some((index, _)) = self.index.as_deref() {
+            let hash = hash(key);
+            let likely = index.bucket(hash).find(in_shard(hash), |_| true);
+            likely.inspect(|&&at| prefetch(&self.entries[at as usize]));
+        }
+    }
+
     /// Whether the key is present.
     #[inline]
     pub fn contains(&self, key: &[u8]) -> bool {
@@ -162,7 +175,7 @@ impl<V> Table<V> {
             add_position(index.bucket_mut(hash), entries, hash, at);
         }
         index.grow(entries.len(), |shard, split| {
-            let mut halves = [(); 2].map(|()| HashTable::with_capacity(shard.len() / 2));
+            let mut halves = [(); 2].map(|()| HashTable::with_capacity(SHARD_CAPACITY));
             shard.iter().for_each(|&at| prefetch(&entries[at as usize]));
             for &at in shard.iter() {
                 let hash = hash_at(entries, at);
