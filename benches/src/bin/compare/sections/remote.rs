@@ -17,7 +17,7 @@ const PROCESSES: [usize; 3] = [1, 2, 4];
 
 pub fn measure(bench: &Bench) -> Result<Vec<Table>> {
     let header =
-        ["Synced", "Script", "One `tally`", "Ratio", "Two", "Four", "Least share of the four"];
+        ["Synced", "Script", "One `tally`", "Ratio", "Two", "Four", "Four over one", "Least share"];
     let mut table = Table::new(&header);
     for job in Job::MAIN.into_iter().filter(|job| bench.wants(job.name())) {
         let work = Work { is_hot: true, ..job.with(Ids::Numeric) };
@@ -44,9 +44,9 @@ pub fn measure(bench: &Bench) -> Result<Vec<Table>> {
         work.check(&valkey, COUNT * bench.repeats)?;
         work.check(&tallies[3], sent)?;
         let [script, one, two, four] = rates.map(|score| report::rate(score.rate));
-        let ratio = report::ratio(rates[1].rate / rates[0].rate);
+        let ratio = |of: usize, to: usize| report::ratio(rates[of].rate / rates[to].rate);
         let share = format!("{:.0}%", 100.0 * least_share);
-        table.row([job.name().into(), script, one, ratio, two, four, share]);
+        table.row([job.name().into(), script, one, ratio(1, 0), two, four, ratio(3, 1), share]);
     }
     Ok(vec![table])
 }
