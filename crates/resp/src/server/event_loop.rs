@@ -234,7 +234,10 @@ impl EventLoop {
         self.open_inbox(now);
         for token in 0..self.connections.len() {
             let connection = self.connections[token].as_ref();
-            if let Some(error) = connection.and_then(|it| it.overdue(&self.shared.limits, now)) {
+            // Replies that wait for the log are not the client's to read yet.
+            if let Some(error) = connection.and_then(|it| it.overdue(&self.shared.limits, now))
+                && !self.held.iter().any(|(_, served)| served.contains(&token))
+            {
                 self.schedule(token, |connection| connection.abandon(&error));
             }
         }

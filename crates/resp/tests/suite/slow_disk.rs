@@ -4,6 +4,8 @@ use std::{
     io::{self, ErrorKind},
     path::Path,
     sync::Arc,
+    thread,
+    time::Duration,
 };
 
 use crossbeam::channel::{Receiver, Sender, bounded, unbounded};
@@ -12,7 +14,7 @@ use kvengine::{
     disk::{File, Folder, OsFolder},
     engine::Options,
 };
-use resp::Config;
+use resp::{Config, Limits};
 
 use crate::Running;
 
@@ -74,7 +76,9 @@ fn a_long_turn_is_answered_after_its_sync_and_keeps_no_one_else_waiting() {
     let (dir, (hold_up, requests)) = (tempfile::tempdir().unwrap(), unbounded());
     let folder = Arc::new(Slow(OsFolder::create(dir.path()).unwrap(), requests));
     let options = Options { background: false, ..Options::default() };
-    let running = Running::with(Config::new(Engine::open_with(folder, options).unwrap()));
+    let config = Config::new(Engine::open_with(folder, options).unwrap());
+    let patience = Duration::from_millis(200);
+    let running = Running::limited(config, Limits { patience, ..Limits::default() });
     // Connections are dealt to two event loops in turn.
     let [mut writer, _, mut neighbour] = [(); 3].map(|()| running.client());
     let outcomes =
@@ -86,6 +90,8 @@ fn a_long_turn_is_answered_after_its_sync_and_keeps_no_one_else_waiting() {
         writer.send(format!("SETRANGE {key} 100000000 x\n"));
         let verdict = held.recv().unwrap();
         neighbour.check("PING => +PONG");
+        // A slow disk is not taken for a client that does not read.
+        thread::sleep(4 * patience);
         let socket = writer.0.get_ref();
         socket.set_nonblocking(true).unwrap();
         assert_eq!(socket.peek(&mut [0]).unwrap_err().kind(), ErrorKind::WouldBlock);
@@ -94,5 +100,6 @@ fn a_long_turn_is_answered_after_its_sync_and_keeps_no_one_else_waiting() {
         verdict.send(outcome).unwrap();
         let reply = writer.read().to_string();
         assert!(reply.contains(expected), "{reply}");
+        writer.check("PING => +PONG");
     }
 }
