@@ -101,6 +101,24 @@ fn a_deep_tree_stays_in_order_as_its_members_leapfrog_and_leave() {
 }
 
 #[test]
+fn the_newest_members_can_leave_or_fall_back_at_any_length() {
+    let (mut zset, mut model, mut rng) = (ZSet::new(), Model::new(), Rng::with_seed(1));
+    for step in 0..12_000 {
+        let (member, top) = (key(step, 0), step as f64);
+        let changes = [Some(top), None, Some(top), Some(top * rng.f64()), Some(top)];
+        for score in changes.into_iter().take(rng.usize(1..=changes.len())) {
+            match score {
+                Some(score) => {
+                    assert_eq!(zset.insert(&member, score), model.insert(member.clone(), score))
+                }
+                None => assert_eq!(zset.remove(&member), model.remove(&member)),
+            }
+        }
+    }
+    assert_same(&zset, &model, &mut rng);
+}
+
+#[test]
 fn negative_zero_is_zero_and_nan_is_ignored() {
     let mut zset = ZSet::from_iter([("b", -0.0), ("a", 0.0), ("c", f64::NAN)]);
     assert_eq!(zset.insert(b"a", f64::NAN), Some(0.0));
