@@ -60,10 +60,14 @@ impl Contents {
     #[inline]
     fn apply_with<const READS_AHEAD: bool>(&mut self, effects: &[u8]) -> Result<(), StoreError> {
         let mut keys = &mut self.databases[0];
-        let mut ahead = Effects::new(effects);
-        for (number, effect) in Effects::new(effects).enumerate() {
-            if READS_AHEAD && number % PREFETCH_LEN == 0 {
-                keys.prefetch_effects(&mut ahead);
+        let (mut ahead, mut prefetched) = (Effects::new(effects), 0);
+        for effect in Effects::new(effects) {
+            if READS_AHEAD {
+                if prefetched == 0 {
+                    keys.prefetch_effects(&mut ahead);
+                    prefetched = PREFETCH_LEN;
+                }
+                prefetched -= 1;
             }
             match effect? {
                 Effect::UseDatabase { index } => keys = self.database(index),

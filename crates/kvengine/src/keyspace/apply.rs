@@ -32,7 +32,7 @@ macro_rules! remove_element {
 
 impl Keyspace {
     /// Carries out an effect. It fails only on a block, sketch or score that is not valid.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, effect: Effect<'_>) -> Result<(), StoreError> {
         match effect {
             // Whoever holds the databases picks one.
