@@ -60,6 +60,7 @@ impl Contents {
     #[inline]
     fn apply_with<const READS_AHEAD: bool>(&mut self, effects: &[u8]) -> Result<(), StoreError> {
         let mut keys = &mut self.databases[0];
+        // Not `enumerate`, which a caller's build may leave out of line, with the decoding in it.
         let (mut ahead, mut prefetched) = (Effects::new(effects), 0);
         for effect in Effects::new(effects) {
             if READS_AHEAD {

@@ -32,6 +32,7 @@ macro_rules! remove_element {
 
 impl Keyspace {
     /// Carries out an effect. It fails only on a block, sketch or score that is not valid.
+    // Inlined beside the decoding, it needs no effect built in memory.
     #[inline(always)]
     pub fn apply(&mut self, effect: Effect<'_>) -> Result<(), StoreError> {
         match effect {
